@@ -1,0 +1,1 @@
+"""The compiled rules. Python validates every input first: nothing here checks a bound."""

@@ -1,0 +1,30 @@
+"""The kernels that step and observe a batch of worlds."""
+
+from swarm_envs.core.handle import Handle
+from swarm_envs.core.jit import counting_kernel, rule
+from swarm_envs.core.observe import observe
+from swarm_envs.core.step import advance, world_at
+from swarm_envs.core.types import Array, Rules, View, World
+
+
+@counting_kernel
+def bind(rules: Rules, view: View, worlds: World, actions: Array) -> Handle:
+    return Handle((rules, view, worlds, actions))
+
+
+@counting_kernel
+def advance_worlds(handle: Handle, begin: int, end: int, observations: Array) -> None:
+    """Advance some worlds, and observe them unless `observations` is empty."""
+    _advance_worlds(handle.contents, begin, end, observations)
+
+
+@rule
+def _advance_worlds(
+    contents: tuple[Rules, View, World, Array], begin: int, end: int, observations: Array
+) -> None:
+    rules, view, worlds, actions = contents
+    for index in range(begin, end):
+        world = world_at(worlds, index)
+        advance(rules, world, actions[index])
+        if len(observations):
+            observe(rules, view, world, observations[index])

@@ -1,0 +1,22 @@
+"""Evaluate Boolean formulas that were compiled to jump code."""
+
+from swarm_envs.core.jit import kernel, rule
+from swarm_envs.core.types import Array, Decision
+
+
+@rule
+def decide(decision: Decision, function: int, bits: int) -> int:
+    if decision.table.shape[1]:
+        return int(decision.table[function, bits])
+    node = decision.entry[function]
+    while node >= 0:
+        node = decision.nodes[node, 1 + ((bits >> decision.nodes[node, 0]) & 1)]
+    return int(~node)
+
+
+@kernel
+def decide_all(decision: Decision, inputs: Array, results: Array) -> None:
+    """Fill `results[function, input]`."""
+    for function in range(len(decision.entry)):
+        for column in range(len(inputs)):
+            results[function, column] = decide(decision, function, inputs[column])

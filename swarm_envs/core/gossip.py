@@ -1,0 +1,135 @@
+"""The gossip channel: who meets whom, and what they tell each other (Equations 5 to 7)."""
+
+from swarm_envs.core.jit import rule
+from swarm_envs.core.random import below, uniform
+from swarm_envs.core.types import Array, Channel, Machine, World
+
+NOBODY = -1
+
+
+@rule
+def _sort_by_cell(world: World) -> None:
+    first = world.cell_first
+    for cell in range(len(first)):
+        first[cell] = 0
+    for cell in world.cell:
+        first[cell + 2] += 1
+    for cell in range(2, len(first)):
+        first[cell] += first[cell - 1]
+    for agent in range(len(world.cell)):
+        slot = world.cell[agent] + 1
+        world.by_cell[first[slot]] = agent
+        first[slot] += 1
+
+
+@rule
+def _nth_in_range(channel: Channel, world: World, agent: int, rank: int) -> int:
+    """The agent of that rank among those in radio range or, past the last, ~their number.
+
+    In each row of the map, the agents in range are one slice of `by_cell`.
+    """
+    width, rows = channel.width, len(channel.reach) - 1
+    height = (len(world.cell_first) - 2) // width
+    y, x = divmod(int(world.cell[agent]), width)
+    seen = 0
+    for row in range(max(y - rows, 0), min(y + rows + 1, height)):
+        reach = channel.reach[abs(row - y)]
+        begin = world.cell_first[row * width + max(x - reach, 0)]
+        count = world.cell_first[row * width + min(x + reach + 1, width)] - begin
+        if rank < seen + count:
+            return int(world.by_cell[begin + rank - seen])
+        seen += count
+    return ~seen
+
+
+@rule
+def _partner(channel: Channel, world: World, agent: int) -> int:
+    agents = len(world.cell)
+    if len(channel.first):
+        begin, end = channel.first[agent], channel.first[agent + 1]
+        if not len(channel.cumulative):
+            return int(channel.neighbours[begin + below(world.stream, end - begin)])
+        draw, last = uniform(world.stream), end - 1
+        while begin < last:
+            middle = (begin + last) >> 1
+            begin, last = (begin, middle) if draw < channel.cumulative[middle] else (middle + 1, last)
+        return int(channel.neighbours[begin])
+    if len(channel.reach):
+        others = ~_nth_in_range(channel, world, agent, agents) - 1
+        if others == 0:
+            return NOBODY
+        partner = _nth_in_range(channel, world, agent, below(world.stream, others))
+        return _nth_in_range(channel, world, agent, others) if partner == agent else partner
+    partner = below(world.stream, agents - 1)
+    return partner + (partner >= agent)
+
+
+@rule
+def draw_meetings(channel: Channel, world: World) -> None:
+    """A lost exchange is lost for both, so the estimates' sum is kept."""
+    if len(channel.reach):
+        _sort_by_cell(world)
+    anyone_left = world.status[0].running < len(world.cell)
+    meetings = 0
+    for _ in range(channel.exchanges):
+        agent = below(world.stream, len(world.cell))
+        partner = _partner(channel, world, agent)
+        if partner == NOBODY or (channel.loss > 0 and uniform(world.stream) < channel.loss):
+            continue
+        if anyone_left and (world.terminated[agent] or world.terminated[partner]):
+            continue
+        world.pairs[meetings, 0], world.pairs[meetings, 1] = agent, partner
+        meetings += 1
+    world.status[0].meetings = meetings
+
+
+@rule
+def average_estimates(world: World) -> None:
+    for feature in range(len(world.estimates)):
+        values = world.estimates[feature]
+        for meeting in range(world.status[0].meetings):
+            one, other = world.pairs[meeting, 0], world.pairs[meeting, 1]
+            values[one] = values[other] = 0.5 * (values[one] + values[other])
+
+
+@rule
+def track_own_move(features: Array, world: World) -> None:
+    """Each agent adds the change in its own features, θ(t) - θ(t - 1)."""
+    for feature in range(len(features)):
+        values, estimates = features[feature], world.estimates[feature]
+        for agent in range(len(estimates)):
+            estimates[agent] += values[world.sensed[agent]] - values[world.sensed_before[agent]]
+
+
+@rule
+def _adopt(world: World, agent: int, state: int, version: int) -> None:
+    world.belief[agent] = world.edge[agent] = state
+    world.version[agent] = version
+    world.streak[agent] = 0
+
+
+@rule
+def confirm_and_spread(needed: int, machine: Machine, world: World) -> None:
+    """Partners agree on machine states.
+
+    The one with fewer confirmed transitions adopts the other's state. Equals whose labels point
+    to one next state both take the shorter of their streaks, plus one, and any other meeting
+    ends a streak. So a streak of k vouches for everyone heard from in k hops.
+    A final state is never confirmed: if it were true, the episode would be over.
+    """
+    for meeting in range(world.status[0].meetings):
+        one, other = world.pairs[meeting, 0], world.pairs[meeting, 1]
+        state, version = world.belief[one], world.version[one]
+        if version != world.version[other] or state != world.belief[other]:
+            if (version, world.belief[other]) < (world.version[other], state):
+                _adopt(world, one, world.belief[other], world.version[other])
+            else:
+                _adopt(world, other, state, version)
+            continue
+        proposal = machine.target[world.edge[one]]
+        agreed = (proposal == machine.target[world.edge[other]]) & (proposal != state)
+        streak = min(world.streak[one], world.streak[other]) + 1 if agreed else 0
+        world.streak[one] = world.streak[other] = streak
+        if streak >= needed and not machine.final[proposal]:
+            _adopt(world, one, proposal, version + 1)
+            _adopt(world, other, proposal, version + 1)

@@ -1,0 +1,250 @@
+"""Read users' YAML into validated models, with the file, line and key in every error.
+
+Scalars stay text (YAML 1.2's failsafe schema, plus null) until a model says what they are.
+So a state called `on`, `no` or `007` keeps its name, and `1e-3` is a number where one is due.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from swarm_envs import limits
+from swarm_envs.errors import InputError, KeyedError, shorten, unknown
+
+Key = tuple[str | int, ...]
+M = TypeVar("M", bound=pydantic.BaseModel)
+
+
+class Model(pydantic.BaseModel):
+    """A frozen model in which an unknown key, NaN or infinity is an error."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            known = [info.alias or name for name, info in cls.model_fields.items()]
+            for key in data:
+                if key not in known:
+                    raise KeyedError((str(key),), unknown("key", key, known))
+        return data
+
+
+def validate(model: type[M], data: Any) -> M:
+    """Build a model, and report its first fault as a `KeyedError`."""
+    try:
+        return model.model_validate(data)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+    key = tuple(part for part in fault["loc"] if not str(part).startswith("<"))
+    cause = fault.get("ctx", {}).get("error")
+    if isinstance(cause, KeyedError):
+        raise KeyedError(key + cause.key, cause.problem)
+    if cause is not None:
+        raise KeyedError(key, str(cause))
+    if fault["type"] == "missing":
+        raise KeyedError(key, "this is required")
+    expected = fault["msg"].replace("Input should", "should").split(", unable to")[0]
+    if fault["type"] == "model_type":
+        expected = "should be a mapping of keys to values"
+    raise KeyedError(key, f"{expected}, but is {shorten(fault['input'])}")
+
+
+@dataclass
+class Document:
+    """Parsed data that remembers where each key stood."""
+
+    name: str
+    data: Any
+    lines: dict[Key, int] = field(default_factory=dict)
+
+    def place(self, key: Key) -> str:
+        known = [key[:end] for end in range(len(key), 0, -1) if key[:end] in self.lines]
+        return f"{self.name}:{self.lines[known[0]]}" if known else self.name
+
+    @contextmanager
+    def locating(self, overridden: Iterable[Key] = ()) -> Iterator[None]:
+        """Add the file and line to errors, unless an override supplied the faulty key."""
+        try:
+            yield
+        except KeyedError as error:
+            replaced = any(error.key[: len(key)] == key for key in overridden)
+            place = f"{self.name} (override)" if replaced else self.place(error.key)
+            raise InputError(f"{place}: {error}") from None
+
+
+def read_text(path: str | PathLike[str]) -> str:
+    """Read a UTF-8 file of bounded size, with its line ends and accents normalised."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > limits.FILE_BYTES:
+        raise InputError(f"{path}: the file is over the limit of {limits.FILE_BYTES >> 20} MiB")
+    return unicodedata.normalize("NFC", text)
+
+
+def read_yaml(path: str | PathLike[str]) -> Document:
+    return parse_yaml(read_text(path), str(path))
+
+
+def parse_yaml(text: str, name: str) -> Document:
+    builder = _Builder(name, yaml.parse(text, yaml.CBaseLoader))
+    try:
+        return builder.document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        source = "".join(text.split("\n")[line : line + 1])
+        hint = " (indent with spaces, not tabs)" if "\t" in source else ""
+        raise InputError(
+            f"{name}:{line + 1}: not valid YAML: {error.problem}{hint} in {shorten(source.strip())}"
+        ) from None
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def write_yaml(data: Any) -> str:
+    """Write plain data as YAML that reads back equal, with maps as blocks."""
+    return yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=99
+    )
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, style="|" if "\n" in text else None
+    ),
+)
+
+
+def parse_assignments(assignments: Iterable[str], option: str) -> dict[str, Any]:
+    """Turn `a.b=1` items from the command line into nested mappings."""
+    result: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = unicodedata.normalize("NFC", assignment).partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{option} takes KEY=VALUE, but got {shorten(assignment)}")
+        result = merged(result, nested({key.strip(): parse_yaml(text, f"{option} {key}").data}))
+    return result
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Expand dotted keys: `{"a.b": 1}` gives `{"a": {"b": 1}}`."""
+    result: dict[str, Any] = {}
+    for key, value in flat.items():
+        first, *rest = key.split(".")
+        for part in reversed(rest):
+            value = {part: value}
+        result = merged(result, {first: value})
+    return result
+
+
+def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key. Any other value replaces the old one."""
+    result = dict(base)
+    for key, value in overrides.items():
+        both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both else value
+    return result
+
+
+class _Builder:
+    """Builds plain data from parser events, so limits apply before anything large exists."""
+
+    def __init__(self, name: str, events: Iterator[Any]) -> None:
+        self.name, self.events = name, events
+        self.lines: dict[Key, int] = {}
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.values = 0
+
+    def document(self) -> Document:
+        found = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent):
+                if (value := self.value(event, ())) is not None:
+                    found.append(value)
+                if len(found) > 1:
+                    raise self.error(event, "a second YAML document starts here; keep one")
+        return Document(self.name, found[0] if found else None, self.lines)
+
+    def error(self, event: Any, problem: str) -> InputError:
+        return InputError(f"{self.name}:{event.start_mark.line + 1}: {problem}")
+
+    def count(self, event: Any, values: int) -> None:
+        self.values += values
+        if self.values > limits.YAML_VALUES:
+            raise self.error(
+                event, f"over the limit of {limits.YAML_VALUES:,} values, with aliases expanded"
+            )
+
+    def value(self, event: Any, key: Key) -> Any:
+        self.lines.setdefault(key, event.start_mark.line + 1)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(event, unknown("alias", event.anchor, self.anchors))
+            value, size = self.anchors[event.anchor]
+            self.count(event, size)
+            return value
+        if event.tag is not None:
+            raise self.error(event, "YAML reads a leading '!' as a tag; quote the text or use 'not'")
+        if len(key) > limits.YAML_DEPTH:
+            raise self.error(event, f"nested deeper than the limit of {limits.YAML_DEPTH}")
+        before = self.values
+        self.count(event, 1)
+        if isinstance(event, yaml.ScalarEvent):
+            value = self.scalar(event, key)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.value(item, (*key, i)) for i, item in enumerate(self.children())]
+        else:
+            value = self.mapping(key)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.values - before
+        return value
+
+    def scalar(self, event: Any, key: Key) -> str | None:
+        if event.style == "|":
+            for row in range(min(event.value.count("\n") + 1, 2_000)):
+                self.lines[*key, row] = event.start_mark.line + 2 + row
+        return None if not event.style and event.value in ("", "~", "null") else event.value
+
+    def children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def mapping(self, key: Key) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        for event in self.children():
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self.error(event, "a key must be plain text")
+            inner = (*key, event.value)
+            if event.value in result:
+                raise self.error(
+                    event, f"duplicate key {shorten(event.value)}, first on line {self.lines[inner]}"
+                )
+            self.lines[inner] = event.start_mark.line + 1
+            result[event.value] = self.value(next(self.events), inner)
+        return result

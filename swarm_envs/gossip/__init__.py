@@ -1,0 +1,1 @@
+"""Communication graphs, their weights, and how fast they mix."""

@@ -1,0 +1,63 @@
+"""Compile the task file's `gossip` section."""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import shortest_path
+
+from swarm_envs.core.types import Array, Channel
+from swarm_envs.gossip.graphs import fixed_graph
+from swarm_envs.task.spec import TaskSpec
+
+DEFAULT_RANGE = 3.0
+
+
+def compile_channel(spec: TaskSpec, width: int, height: int, moves_as_one: bool) -> Channel:
+    gossip, agents = spec.gossip, spec.agents
+    exchanges = gossip.exchanges_for(agents)
+    graph = fixed_graph(gossip, agents)
+    cumulative, reach = np.empty(0), np.empty(0, np.int64)
+    hops = math.log2(agents)
+    if graph is not None and gossip.weights == "optimal":
+        from swarm_envs.gossip.weights import optimal_weights
+
+        cumulative = _running_sums(optimal_weights(graph))
+    if gossip.graph == "proximity":
+        radius = gossip.radius or DEFAULT_RANGE
+        reach = np.sqrt(radius**2 - np.arange(int(radius) + 1) ** 2 + 1e-9).astype(np.int64)
+        hops = max(hops, 2 * math.hypot(width, height) / radius)
+    confirm = gossip.confirm or 0
+    if confirm == "auto" and (moves_as_one or spec.scope == "agent" or not exchanges):
+        confirm = 0
+    elif confirm == "auto":
+        if graph is not None:
+            hops = max(hops, shortest_path(graph, "D", unweighted=True, indices=0).max())
+        confirm = max(2, math.floor(hops))
+    return Channel(
+        exchanges,
+        gossip.loss,
+        confirm,
+        np.empty(0, np.int64) if graph is None else graph.indptr.astype(np.int64),
+        np.empty(0, np.uint32) if graph is None else graph.indices.astype(np.uint32),
+        cumulative,
+        reach,
+        width,
+    )
+
+
+def weight_matrix(channel: Channel) -> csr_array:
+    """W of a stored graph: the chance that agent i, once active, calls agent j."""
+    degrees = np.diff(channel.first)
+    if len(channel.cumulative):
+        weights = np.diff(channel.cumulative, prepend=0.0)
+        weights[channel.first[:-1]] = channel.cumulative[channel.first[:-1]]
+    else:
+        weights = np.repeat(1 / degrees, degrees)
+    return csr_array((weights, channel.neighbours, channel.first), (len(degrees),) * 2)
+
+
+def _running_sums(weights: csr_array) -> Array:
+    sums = np.concatenate([[0.0], weights.data.cumsum()])
+    result: Array = sums[1:] - np.repeat(sums[weights.indptr[:-1]], np.diff(weights.indptr))
+    return result

@@ -1,0 +1,1 @@
+"""Reward machines and their guards, apart from any map."""

@@ -1,0 +1,180 @@
+"""Read other projects' machine files, each with its own rule for a label that matches no edge."""
+
+import re
+from typing import Any
+
+from swarm_envs.documents import Document, Model, parse_yaml, validate
+from swarm_envs.errors import InputError, KeyedError, shorten, unknown
+from swarm_envs.machine.expressions import TRUE, parse, quoted
+from swarm_envs.machine.spec import MachineSpec, Name, Names
+
+FORMATS = ("native", "icarte", "swarm-l", "neary", "rlrm")
+
+_STATE = r"-?[0-9]{1,9}"
+_FINALS = re.compile(rf"\[\s*(?:{_STATE}\s*(?:,\s*{_STATE}\s*)*(?:,\s*)?)?\]")
+_EDGE = re.compile(
+    rf"\(\s*({_STATE})\s*,\s*({_STATE})\s*,\s*('[^']*'|\"[^\"]*\")\s*,(.*)\),?",
+)
+_FUNCTION = re.compile(r"(\w+)\s*\((.*)\)")
+
+
+def read_machine(text: str, name: str, format: str | None = None) -> MachineSpec:
+    """Parse a machine file. Without a `format`, its shape says which one it is."""
+    if format is not None and format not in FORMATS:
+        raise InputError(unknown("machine format", format, FORMATS))
+    stripped = (line.partition("#")[0].strip() for line in text.split("\n"))
+    lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
+    if not lines:
+        raise InputError(f"{name}: the file is empty")
+    if format in ("native", "rlrm") or (format is None and not re.match(r"[-\d]\d*$|\(", lines[0][1])):
+        return _from_yaml(parse_yaml(text, name), format)
+    document = _from_lines(lines, name, format)
+    with document.locating():
+        return validate(MachineSpec, document.data)
+
+
+def _from_yaml(document: Document, format: str | None) -> MachineSpec:
+    keys = document.data if isinstance(document.data, dict) else {}
+    with document.locating():
+        if format == "rlrm" or (format is None and "transitions" in keys):
+            return validate(MachineSpec, _from_rlrm(validate(_Rlrm, document.data)))
+        if "machine" in keys:
+            return validate(_TaskFile, {"machine": keys["machine"]}).machine
+        return validate(MachineSpec, document.data)
+
+
+class _TaskFile(Model):
+    machine: MachineSpec
+
+
+def _from_lines(lines: list[tuple[int, str]], name: str, format: str | None) -> Document:
+    (number, start), *rest = lines
+    if not re.fullmatch(_STATE, start):
+        raise InputError(f"{name}:{number}: expected the initial state, got {shorten(start)}")
+    if not rest:
+        raise InputError(f"{name}: the machine has no edges")
+    listed = _FINALS.fullmatch(rest[0][1])
+    format = format or ("icarte" if listed else "swarm-l" if "Function" in rest[0][1] else "neary")
+    if format == "icarte" and not listed:
+        raise InputError(f"{name}:{rest[0][0]}: expected the list of terminal states, such as [2]")
+    finals = [str(int(s)) for s in re.findall(_STATE, rest.pop(0)[1])] if format == "icarte" else []
+    document = Document(name, {"start": str(int(start))}, {("start",): number})
+    edges = []
+    for position, (number, line) in enumerate(rest):
+        document.lines["edges", position] = number
+        try:
+            edges.append(_edge(line, format))
+        except InputError as error:
+            raise InputError(f"{name}:{number}: {error}") from None
+    if format == "swarm-l":
+        finals = _absorbing(edges)
+    if format == "neary":
+        finals = [edge["to"] for edge in edges if edge["reward"] == 1]
+    document.data |= _endings(edges, finals)
+    if format == "icarte":
+        _fail_unmatched(document.data)
+    return document
+
+
+def _edge(line: str, format: str) -> dict[str, Any]:
+    if not (match := _EDGE.fullmatch(line)):
+        raise InputError(f"expected an edge such as (0, 1, 'a', reward), got {shorten(line)}")
+    source, target, guard, reward = match.groups()
+    guard, reward = guard[1:-1], reward.strip()
+    if format == "neary":
+        # Its events are whole names. `True` only ever marks an ending.
+        guard = quoted(guard)
+    elif not (function := _FUNCTION.fullmatch(reward)):
+        raise InputError(f"expected ConstantRewardFunction(r), got {shorten(reward)}")
+    elif function[1] != "ConstantRewardFunction":
+        raise InputError(f"{function[1]} needs a physics state; only constant rewards import")
+    else:
+        reward = function[2]
+    parse(guard)
+    try:
+        paid = float(reward)
+    except ValueError:
+        raise InputError(f"the reward {shorten(reward)} is not a number") from None
+    return {"from": str(int(source)), "when": guard, "to": str(int(target)), "reward": paid}
+
+
+def _absorbing(edges: list[dict[str, Any]]) -> list[str]:
+    """The states whose only edge is a `True` self-loop."""
+    leaving: dict[str, list[dict[str, Any]]] = {}
+    for edge in edges:
+        leaving.setdefault(edge["from"], []).append(edge)
+    return [
+        state
+        for state, (edge, *others) in leaving.items()
+        if not others and edge["to"] == state and parse(edge["when"]) == TRUE
+    ]
+
+
+def _endings(edges: list[dict[str, Any]], finals: list[str]) -> dict[str, Any]:
+    """These formats do not tell success from failure, so the rewards decide.
+
+    Where some ending is entered with a positive reward, the others are failures.
+    """
+    ends = dict.fromkeys(finals)
+    entering = [edge for edge in edges if edge["to"] in ends and edge["from"] not in ends]
+    entered = {edge["to"] for edge in entering}
+    paid = {edge["to"] for edge in entering if edge["reward"] > 0} or entered
+    named = entered | {edge["from"] for edge in edges}
+    return {
+        "success": [state for state in ends if state in paid],
+        "failure": [state for state in ends if state in named and state not in paid],
+        "edges": edges,
+    }
+
+
+def _fail_unmatched(data: dict[str, Any]) -> None:
+    """Icarte's rule: a label that matches no edge ends the episode, and pays nothing."""
+    final = {*data["success"], *data["failure"]}
+    named = dict.fromkeys(edge[end] for edge in data["edges"] for end in ("from", "to"))
+    if running := [state for state in named if state not in final]:
+        data["edges"].append({"from": running, "to": "failed"})
+        data["failure"].append("failed")
+
+
+class _RlrmTransition(Model):
+    from_state: Name
+    event: Name
+    to_state: Name
+    reward: float = 0.0
+
+
+class _Rlrm(Model):
+    name: Any = None
+    env_id: Any = None
+    version: Any = None
+    notes: Any = None
+    states: Names
+    initial_state: Name
+    terminal_states: Names = ()
+    event_vocabulary: Names | None = None
+    transitions: tuple[_RlrmTransition, ...]
+
+
+def _from_rlrm(source: _Rlrm) -> dict[str, Any]:
+    states, events = dict.fromkeys(source.states), dict.fromkeys(source.event_vocabulary or ())
+    for key, names in ("initial_state", [source.initial_state]), ("terminal_states", source.terminal_states):
+        if strangers := [state for state in names if state not in states]:
+            raise KeyedError((key,), unknown("state", strangers[0], states))
+    edges: dict[tuple[str, str], dict[str, Any]] = {}
+    for position, move in enumerate(source.transitions):
+        here = ("transitions", position)
+        for state in (move.from_state, move.to_state):
+            if state not in states:
+                raise KeyedError(here, unknown("state", state, states))
+        if source.event_vocabulary is not None and move.event not in events:
+            raise KeyedError(here, unknown("event", move.event, events))
+        edge = {"from": move.from_state, "when": quoted(move.event), "to": move.to_state}
+        edge_and_reward = {**edge, "reward": move.reward}
+        if edges.setdefault((move.from_state, move.event), edge_and_reward) != edge_and_reward:
+            raise KeyedError(
+                here,
+                f"the machine is non-deterministic: {move.from_state!r} has two different "
+                f"transitions on {move.event!r}",
+            )
+    endings = _endings(list(edges.values()), list(source.terminal_states))
+    return {"start": source.initial_state, **endings}

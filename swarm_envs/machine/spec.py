@@ -1,0 +1,86 @@
+"""The `machine` section of a task file."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from swarm_envs import limits
+from swarm_envs.documents import Model
+from swarm_envs.errors import KeyedError, shorten, unknown
+from swarm_envs.machine.expressions import parse
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable() or not 0 < len(name) <= 200:
+        raise ValueError(f"a name is one line of 1 to 200 printable signs, not {shorten(name)}")
+    return name
+
+
+def _readable(text: str) -> str:
+    parse(text)
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+_SCALAR = {"type": ["string", "integer"]}
+Name = Annotated[str, AfterValidator(_printable), WithJsonSchema(_SCALAR)]
+Names = Annotated[
+    tuple[Name, ...],
+    BeforeValidator(_listed),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
+]
+Expression = Annotated[
+    str,
+    BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value),
+    AfterValidator(_readable),
+    WithJsonSchema({"type": ["string", "boolean"]}),
+]
+
+
+class EdgeSpec(Model):
+    sources: Names = Field(alias="from", min_length=1)
+    """The state, or states, that the edge leaves."""
+    when: Expression = "true"
+    """The guard. Without one, the edge always matches."""
+    to: Name
+    """The state that the edge enters."""
+    reward: float = Field(0.0, ge=-1e12, le=1e12)
+    """Paid when the edge is taken."""
+
+
+class MachineSpec(Model):
+    start: Name
+    """The state in which every episode begins."""
+    success: Names = ()
+    """States that end the episode as a success."""
+    failure: Names = ()
+    """States that end the episode as a failure."""
+    edges: tuple[EdgeSpec, ...] = Field(min_length=1)
+    """The first match wins. With no match the machine stays and pays 0."""
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The start, the other running states as the edges name them, then the final ones."""
+        final = dict.fromkeys(self.success + self.failure)
+        named = (state for edge in self.edges for state in (*edge.sources, edge.to))
+        return tuple(dict.fromkeys([self.start, *(s for s in named if s not in final), *final]))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(len(edge.sources) for edge in self.edges) > limits.MACHINE_EDGES:
+            raise KeyedError(("edges",), f"over the limit of {limits.MACHINE_EDGES:,} edges")
+        if len(self.states) > limits.MACHINE_STATES:
+            raise KeyedError(("edges",), f"over the limit of {limits.MACHINE_STATES:,} states")
+        if both := set(self.success) & set(self.failure):
+            raise KeyedError(("failure",), f"{min(both)!r} is both a success and a failure")
+        if self.start in self.success + self.failure:
+            raise KeyedError(("start",), f"{self.start!r} would end the episode before it begins")
+        named = dict.fromkeys(s for edge in self.edges for s in (*edge.sources, edge.to))
+        for key in ("start", "success", "failure"):
+            for state in _listed(getattr(self, key)):
+                if state not in named:
+                    raise KeyedError((key,), f"no edge names it: {unknown('state', state, named)}")
+        return self

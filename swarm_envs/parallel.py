@@ -1,0 +1,182 @@
+"""The PettingZoo Parallel API over one world."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import compress
+from operator import index, itemgetter
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+from swarm_envs import limits
+from swarm_envs.core.types import Array
+from swarm_envs.errors import InputError, shorten, unknown
+from swarm_envs.render import FRAMES_PER_SECOND, RENDER_MODES, Display
+from swarm_envs.spaces import global_states, observation_box, state_box
+from swarm_envs.task.task import Task
+from swarm_envs.worlds import Worlds
+
+Infos = dict[str, dict[str, Any]]
+Step = tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]
+
+
+class SwarmEnv(ParallelEnv):  # type: ignore[misc]
+    """`swarm_envs.parallel_env` makes these."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}
+
+    def __init__(self, task: Task, render_mode: str | None = None) -> None:
+        self.task, self.render_mode = task, render_mode
+        self.metadata = {**self.metadata, "name": task.name}  # type: ignore[misc]
+        self._display = Display(task, render_mode)
+        self._observation_space = observation_box(task)
+        self.worlds = Worlds(task)
+        self.possible_agents = [f"agent_{number}" for number in range(task.agents)]
+        self.agents: list[str] = []
+        self._action_spaces: dict[str, Discrete[Any]] = {}
+        self._moves = bytes(range(task.spec.moves))
+        self._everyone = itemgetter(*self.possible_agents)
+        self._falses = dict.fromkeys(self.possible_agents, False)
+        self._zeros = dict.fromkeys(self.possible_agents, 0.0)
+        self._live: list[int] = []
+        # Every agent gets one reward and one ending, so the dicts can be copied, not built.
+        self._as_team = not (task.rules.own_machines or task.spec.shaping)
+
+    @property
+    def max_cycles(self) -> int:
+        return self.worlds.rules.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        if not 1 <= index(steps) <= limits.MAX_CYCLES:
+            raise InputError(f"max_cycles must be from 1 to {limits.MAX_CYCLES:,}, not {steps}")
+        self.worlds.limit_episodes(index(steps))
+
+    def observation_space(self, agent: str) -> Box:
+        return self._observation_space
+
+    def action_space(self, agent: str) -> Discrete[Any]:
+        # One object an agent, so that each can be seeded apart; made on first use, as they are slow.
+        if agent not in self._action_spaces:
+            if agent not in self._falses:
+                raise InputError(unknown("agent", agent, self.possible_agents[:100]))
+            self._action_spaces[agent] = Discrete(len(self._moves))
+        return self._action_spaces[agent]
+
+    @cached_property
+    def observation_spaces(self) -> dict[str, Box]:
+        return dict.fromkeys(self.possible_agents, self._observation_space)
+
+    @cached_property
+    def action_spaces(self) -> dict[str, Discrete[Any]]:
+        return {agent: self.action_space(agent) for agent in self.possible_agents}
+
+    @cached_property
+    def state_space(self) -> Box:
+        return state_box(self.task)
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Array], Infos]:
+        """Start an episode. With no seed, the random stream goes on from the last one."""
+        if seed is not None:
+            self.worlds.seed(seed)
+        self.worlds.end_episodes()
+        self.agents = self.possible_agents.copy()
+        self._live = list(range(len(self.agents)))
+        return dict(zip(self.agents, self._advance(), strict=False)), self._infos()
+
+    def step(self, actions: Mapping[str, Any]) -> Step:
+        if not self._took_all(actions):
+            self._take_one_by_one(actions)
+        observations, agents = self._advance(), self.agents
+        if not self._as_team:
+            return self._own_results(observations)
+        _, _, running, _, paid = self.worlds.arrays.status.item(0)
+        rewards = dict.fromkeys(self._zeros, paid) if paid else self._zeros.copy()
+        terminated, truncated = self._falses.copy(), self._falses.copy()
+        if not running:
+            ending = terminated if self.worlds.arrays.terminated[0, 0] else truncated
+            ending.update(dict.fromkeys(agents, True))
+            self.agents, self._live = [], []
+        infos: Infos = {agent: {} for agent in agents}
+        return dict(zip(agents, observations)), rewards, terminated, truncated, infos  # noqa: B905
+
+    def _advance(self) -> Array:
+        observations = self.worlds.blank_observations()
+        self.worlds.advance(observations)
+        if self.render_mode == "human":
+            self.render()
+        return observations[0]  # type: ignore[no-any-return]
+
+    def _took_all(self, actions: Mapping[str, Any]) -> bool:
+        """The usual case at C speed: one valid move from every agent."""
+        try:
+            if not 1 < len(actions) == len(self._live) == len(self._falses):
+                return False
+            moves = bytes(self._everyone(actions))
+        except (KeyError, TypeError, ValueError):
+            return False
+        self.worlds.action_bytes[:] = moves
+        return not moves.translate(None, self._moves)
+
+    def _take_one_by_one(self, actions: Mapping[str, Any]) -> None:
+        if not self._live:
+            raise InputError("no episode is running: call reset() before step()")
+        if not isinstance(actions, Mapping):
+            raise InputError(f"actions are a dict from agent to move, not {type(actions).__name__}")
+        for agent in actions.keys() - self._falses.keys():
+            raise InputError(unknown("agent", agent, self.possible_agents[:100]))
+        for number in self._live:
+            agent = self.possible_agents[number]
+            if agent not in actions:
+                raise InputError(f"the action for {agent} is missing")
+            move = np.asarray(actions[agent])
+            if move.size != 1 or move.dtype.kind not in "iu" or not 0 <= move.item() < len(self._moves):
+                raise InputError(
+                    f"the action for {agent} is out of range: it must be a whole number from 0 "
+                    f"to {len(self._moves) - 1}, but is {shorten(actions[agent])}"
+                )
+            self.worlds.action_bytes[number] = move.item()
+
+    def _own_results(self, observations: Array) -> Step:
+        arrays, agents, live = self.worlds.arrays, self.agents, np.array(self._live)
+        terminated, truncated = arrays.terminated[0, live], arrays.truncated[0, live]
+        results = (
+            dict(zip(agents, observations[live], strict=False)),
+            dict(zip(agents, arrays.reward[0, live].tolist(), strict=True)),
+            dict(zip(agents, terminated.tolist(), strict=True)),
+            dict(zip(agents, truncated.tolist(), strict=True)),
+            self._infos(),
+        )
+        staying = (~(terminated | truncated)).tolist()
+        self.agents, self._live = list(compress(agents, staying)), list(compress(self._live, staying))
+        return results
+
+    def _infos(self) -> Infos:
+        if not self.task.rules.own_machines:
+            return {agent: {} for agent in self.agents}
+        masks = self.task.grid.available[self.worlds.arrays.cell[0, self._live]].view(np.int8)
+        infos: Infos = {
+            agent: {"action_mask": mask, "met": []}
+            for agent, mask in zip(self.agents, masks, strict=False)
+        }
+        for one, other in self.meetings():
+            infos[one]["met"].append(other)
+            infos[other]["met"].append(one)
+        return infos
+
+    def meetings(self) -> list[tuple[str, str]]:
+        """The pairs of agents that gossiped in the last step, in order."""
+        arrays, names = self.worlds.arrays, self.possible_agents
+        pairs = arrays.pairs[0, : arrays.status["meetings"][0, 0]].tolist()
+        return [(names[one], names[other]) for one, other in pairs]
+
+    def state(self) -> Array:
+        """What no agent knows, for critics and plots. docs/environments.md has the layout."""
+        return global_states(self.worlds)[0]  # type: ignore[no-any-return]
+
+    def render(self) -> Array | str | None:
+        return self._display.show(self.worlds)

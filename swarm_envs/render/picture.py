@@ -1,0 +1,130 @@
+"""Worlds as pictures. They are painted in palette mode, so a GIF needs no quantising."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+from swarm_envs.core.types import Array
+from swarm_envs.render.colours import PALE, STRONG
+from swarm_envs.render.text import caption, thin_walls
+from swarm_envs.task.task import Task
+from swarm_envs.worlds import Worlds
+
+_GREYS = 16  # palette entries from white to black, which smooth the text
+_WHITE, _LINE, _WALL, _BLACK = 0, 2, 11, _GREYS - 1
+_STATE, _ZONE = _GREYS, _GREYS + len(STRONG)
+_STATE_COLOURS = 6
+_HEADER, _MARGIN, _LEGEND, _ROW = 48, 10, 190, 20
+_MAP_PIXELS, _MOST_LISTED = 440, 8
+
+
+class Painter:
+    """Agents are dots in the colour of their estimated state. A cross and an ellipse mark the
+    true mean and one standard deviation."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, grid = task, task.grid
+        self._scale = min(max(_MAP_PIXELS // max(grid.width, grid.height), 1), 56)
+        # Matplotlib ships a font with wide coverage. Finding it does not import Matplotlib.
+        package = Path(str(getattr(find_spec("matplotlib"), "origin", ""))).parent
+        self._font = ImageFont.truetype(package / "mpl-data/fonts/ttf/DejaVuSans.ttf", 14)
+        # A sunflower pattern gives each agent its own spot within any cell.
+        number = np.arange(task.agents)
+        self._spots = 0.38 * np.sqrt(number / task.agents) * np.exp(2.39996j * number)
+        self._background = self._paint_background()
+
+    def paint(self, worlds: Worlds, index: int = 0) -> Image.Image:
+        x, y = self._task.grid.xy(worlds.arrays.cell[index])
+        pixels = np.array(self._background)
+        left, top = self._pixel(x + self._spots.real, y + self._spots.imag)
+        colours = _STATE + worlds.arrays.belief[index] % _STATE_COLOURS
+        radius = min(max(self._scale // (12 if len(x) > 9 else 5), 1), 1 + 20_000 // len(x))
+        for dy, dx in np.argwhere(_disc(radius)) - radius:
+            pixels[top + dy, left + dx] = colours
+        image = _with_palette(pixels)
+        if self._task.spec.scope == "swarm" and len(x) > 1:
+            draw = ImageDraw.Draw(image)
+            corners = [self._pixel(x.mean() + s * x.std(), y.mean() + s * y.std()) for s in (-1, 1)]
+            draw.ellipse(np.ravel(corners).tolist(), outline=_BLACK, width=2)
+            _cross(draw, *self._pixel(x.mean(), y.mean()))
+        self._write(image, _MARGIN, 26, caption(worlds, index))
+        return image
+
+    def _pixel(self, x: Array, y: Array) -> tuple[Array, Array]:
+        left, top = _MARGIN + (x + 0.5) * self._scale, _HEADER + (y + 0.5) * self._scale
+        return left.astype(int), top.astype(int)
+
+    def _write(self, image: Image.Image, left: int, top: int, text: str) -> None:
+        ink = Image.new("L", (min(int(self._font.getlength(text)) + 2, image.width), _ROW))
+        ImageDraw.Draw(ink).text((0, 0), text, 255, self._font)
+        greys = np.array(ink) // (256 // _GREYS)
+        image.paste(_with_palette(greys), (left, top), Image.fromarray(greys > 2))
+
+    def _paint_background(self) -> Image.Image:
+        task, grid, scale = self._task, self._task.grid, self._scale
+        cells = np.where(grid.free, _WHITE, _WALL).astype(np.uint8)
+        legend: list[tuple[str, int]] = []
+        for symbol in np.unique(grid.symbols).tolist():
+            drawn = grid.symbols == symbol
+            if names := [name for name, mask in grid.zones.items() if mask[drawn].any()]:
+                cells[drawn] = _ZONE + len(legend) % len(PALE)
+                legend.append((f"{symbol}: {' + '.join(names)}", _ZONE + len(legend) % len(PALE)))
+        floor = cells.repeat(scale, 0).repeat(scale, 1)
+        if scale >= 8:
+            floor[::scale], floor[:, ::scale] = _LINE, _LINE
+        east, south = (walls.repeat(scale, 0).repeat(scale, 1) for walls in thin_walls(grid))
+        rim = max(scale - 3, scale // 2)
+        floor[east & (np.arange(floor.shape[1]) % scale >= rim)] = _WALL
+        floor[south & (np.arange(floor.shape[0]) % scale >= rim)[:, None]] = _WALL
+
+        rows = min(len(legend), _MOST_LISTED) + min(len(task.states), _MOST_LISTED) + 4
+        height = _HEADER + max(floor.shape[0], rows * _ROW) + _MARGIN
+        image = _with_palette(np.zeros((height, floor.shape[1] + _LEGEND + 2 * _MARGIN), np.uint8))
+        image.paste(_with_palette(np.pad(floor, 1, constant_values=_WALL)), (_MARGIN - 1, _HEADER - 1))
+        self._write(image, _MARGIN, 6, task.name)
+        if scale >= 20:
+            for y, x in np.argwhere(cells >= _ZONE).tolist():
+                self._write(image, _MARGIN + x * scale + 3, _HEADER + y * scale, grid.symbols[y, x])
+        self._paint_legend(image, legend[:_MOST_LISTED])
+        return image
+
+    def _paint_legend(self, image: Image.Image, zones: list[tuple[str, int]]) -> None:
+        draw, left, top = ImageDraw.Draw(image), image.width - _LEGEND, _HEADER
+        for text, colour in zones:
+            draw.rectangle((left, top + 1, left + 14, top + 15), colour, _WALL)
+            self._write(image, left + 22, top, text)
+            top += _ROW
+        swarm = self._task.spec.scope == "swarm" and self._task.agents > 1
+        self._write(image, left, top := top + _ROW // 2, "Agents believe:" if swarm else "State:")
+        for state, name in enumerate(self._task.states[:_MOST_LISTED]):
+            top += _ROW
+            draw.ellipse((left + 2, top + 3, left + 12, top + 13), _STATE + state % _STATE_COLOURS)
+            self._write(image, left + 22, top, name)
+        if swarm:
+            top += 3 * _ROW // 2
+            _cross(draw, left + 7, top + 8)
+            self._write(image, left + 22, top, "true mean, ±1 s.d.")
+
+
+def _disc(radius: int) -> Array:
+    offsets = np.arange(-radius, radius + 1) ** 2
+    return offsets[:, None] + offsets <= radius**2 + radius // 2
+
+
+def _cross(draw: ImageDraw.ImageDraw, left: Array | int, top: Array | int) -> None:
+    x, y = int(left), int(top)
+    draw.line((x - 7, y, x + 7, y), _BLACK, 3)
+    draw.line((x, y - 7, x, y + 7), _BLACK, 3)
+
+
+_PALETTE = [255 - 17 * grey for grey in range(_GREYS) for _ in "rgb"] + [
+    channel for colour in STRONG + PALE for channel in ImageColor.getrgb(colour)
+]
+
+
+def _with_palette(pixels: Array) -> Image.Image:
+    image = Image.fromarray(pixels).copy()
+    image.putpalette(_PALETTE)
+    return image

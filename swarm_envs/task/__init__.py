@@ -1,0 +1,1 @@
+"""From a task file to a validated description, and on to the kernels' arrays."""

@@ -1,0 +1,89 @@
+"""Choose the features that agents gossip, and compile the propositions over them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from swarm_envs import limits
+from swarm_envs.core.moments import label_cells
+from swarm_envs.core.types import CONDITION, NEAR, Array, Labeller
+from swarm_envs.errors import KeyedError
+from swarm_envs.machine.expressions import Comparison, Formula, Near, atoms
+from swarm_envs.machine.polynomials import Polynomial, X, Y
+from swarm_envs.task.grid import Grid
+from swarm_envs.task.logic import Program
+
+Feature = tuple[Polynomial | str, int]  # a polynomial or a zone, and its power
+
+
+def compile_labeller(
+    formulas: Sequence[Formula], grid: Grid, margin: float
+) -> tuple[Labeller, list[str]]:
+    """The labeller for formulas with no names left in them, and its features' names."""
+    bit = {atom: 0 for formula in formulas for atom in atoms(formula)}
+    if len(bit) > limits.NAMES:
+        raise KeyedError(("propositions",), f"over the limit of {limits.NAMES} conditions")
+    rows: dict[Feature, int] = {(X, 1): 0, (Y, 1): 1}
+    zones: dict[str, int] = {}
+    conditions = np.zeros(len(bit), CONDITION)
+    for index, atom in enumerate(bit):
+        bit[atom] = index
+        if isinstance(atom, Near):
+            zone = zones.setdefault(atom.zone, len(zones))
+            _describe_near(conditions[index], atom.radius, zone, grid.zones[atom.zone])
+        else:
+            assert isinstance(atom, Comparison)
+            powers = [rows.setdefault((atom.of, p + 1), len(rows)) for p in range(atom.order)]
+            conditions[index]["rows"][: atom.order] = powers
+            conditions[["order", "low", "high"]][index] = atom.order, atom.low, atom.high
+
+    size = grid.cells * (8 * len(rows) + 4 * len(zones))
+    limits.require_memory("the tables of features", size, "use fewer conditions or a smaller map")
+    sums = np.zeros((len(zones), grid.height + 1, grid.width + 1), np.int32)
+    for name, zone in zones.items():
+        sums[zone, 1:, 1:] = grid.zones[name].cumsum(0).cumsum(1)
+    program = Program(bit.__getitem__)
+    propositions = program.finish([program.branch(f, ~1, ~0) for f in formulas], len(bit))
+    labeller = Labeller(
+        np.array([_values(feature, grid) for feature in rows]),
+        np.array([(power, rows[of, 1]) for of, power in rows]),
+        conditions,
+        sums,
+        propositions,
+        (propositions.table.astype(np.int64) << np.arange(len(formulas))[:, None]).sum(0),
+        float(margin),
+    )
+    return labeller, [_name(feature) for feature in rows]
+
+
+def cell_labels(labeller: Labeller) -> Array:
+    """[cell] the label of one body on that cell, with the labeller's margin."""
+    labels = np.empty(labeller.features.shape[1], np.int64)
+    label_cells(labeller, labels)
+    return labels
+
+
+def _describe_near(condition: Any, radius: float, zone: int, mask: Array) -> None:
+    ys, xs = np.nonzero(mask)
+    condition["order"], condition["zone"], condition["radius"] = NEAR, zone, radius
+    condition["box"], condition["filled"] = (xs.min(), xs.max(), ys.min(), ys.max()), len(xs)
+
+
+def _values(feature: Feature, grid: Grid) -> Array:
+    of, power = feature
+    if isinstance(of, str):
+        return grid.zones[of].ravel().astype(float)
+    x, y = grid.xy(np.arange(grid.cells))
+    with np.errstate(all="ignore"):
+        values: Array = of(x.astype(float), y.astype(float)) ** power
+    if not (np.abs(values) < 1e150).all():
+        raise KeyedError(("propositions",), f"{_name(feature)} overflows on this map")
+    return values
+
+
+def _name(feature: Feature) -> str:
+    of, power = feature
+    if isinstance(of, str):
+        return f"share({of})"
+    return f"mean({of})" if power == 1 else f"mean(({of})^{power})"

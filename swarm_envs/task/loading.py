@@ -1,0 +1,55 @@
+"""Find a task by name or path, and apply overrides to it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from swarm_envs.documents import Document, Key, merged, nested, read_yaml, validate
+from swarm_envs.errors import InputError, unknown
+from swarm_envs.task.spec import TaskSpec
+from swarm_envs.task.task import Task
+
+TaskLike = str | os.PathLike[str] | Mapping[str, Any] | Task
+BUILT_IN = Path(__file__).parents[1] / "tasks"
+
+
+def task_names() -> list[str]:
+    """The built-in tasks."""
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def load_task(task: TaskLike, /, **overrides: Any) -> Task:
+    """Load a built-in name, a task file or a mapping of its keys. Overrides are those keys too."""
+    if isinstance(task, Task) and not overrides:
+        return task
+    document = read_task(task)
+    overrides = nested(overrides)
+    with document.locating(_leaves(overrides)):
+        return Task(validate(TaskSpec, merged(document.data, overrides)))
+
+
+def read_task(task: TaskLike) -> Document:
+    if isinstance(task, Task):
+        return Document(task.name, task.to_dict())
+    if isinstance(task, Mapping):
+        return Document(str(task.get("name") or "task"), task)
+    if not isinstance(task, str | os.PathLike):
+        raise InputError(f"a task is a name, a path or a mapping, not {type(task).__name__}")
+    built_in = task in task_names()
+    path = BUILT_IN / f"{task}.yaml" if built_in else Path(task)
+    if not (os.path.lexists(path) or path.suffix or len(path.parts) > 1):
+        raise InputError(unknown("task", str(task), task_names()))
+    document = read_yaml(path)
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}: a task file is a mapping with at least `map` and `machine`")
+    document.data.setdefault("name", path.stem)
+    return Document(path.stem, document.data) if built_in else document
+
+
+def _leaves(overrides: Mapping[str, Any], key: Key = ()) -> Iterator[Key]:
+    for name, value in overrides.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, (*key, name))
+        else:
+            yield (*key, name)

@@ -1,0 +1,86 @@
+"""Resolve the names in guards and propositions to conditions on the swarm's moments."""
+
+from itertools import islice
+
+from swarm_envs import limits
+from swarm_envs.documents import Key
+from swarm_envs.errors import InputError, KeyedError, unknown
+from swarm_envs.machine import expressions as ex
+from swarm_envs.task.generated import GOAL, OBSTACLE
+from swarm_envs.task.grid import Grid
+from swarm_envs.task.spec import TaskSpec
+
+
+class Names:
+    """A name means the proposition of that name, or else the zone.
+
+    `labels` holds what each bit of a label means: the propositions, every zone under
+    `scope: agent`, then whatever else the guards test.
+    """
+
+    def __init__(self, spec: TaskSpec, grid: Grid) -> None:
+        self._zones = grid.zones
+        self._texts = dict(spec.propositions)
+        if not isinstance(spec.map, str):
+            kinds = [zone for zone in grid.zones if zone != GOAL]
+            self._texts.setdefault(OBSTACLE, " or ".join(kinds) or "false")
+        self._resolved: dict[str, ex.Formula] = {}
+        self._open: list[str] = []
+        self.labels = {name: self._proposition(name) for name in self._texts}
+        if spec.scope == "agent":
+            for zone, mask in grid.zones.items():
+                self.labels.setdefault(zone, ex.Near(zone, 0.5) if mask.any() else ex.FALSE)
+        first_use: dict[str, int] = {}
+        for position, edge in enumerate(spec.machine.edges):
+            first_use.setdefault(edge.when, position)
+        for guard, position in first_use.items():
+            key = ("machine", "edges", position, "when")
+            for atom in ex.atoms(ex.parse(guard)):
+                self.labels.setdefault(atom.name, self.resolve(atom, key))
+            if len(self.labels) > limits.NAMES:
+                raise KeyedError(key, f"over the limit of {limits.NAMES} propositions")
+
+    def resolve(self, formula: ex.Formula, key: Key) -> ex.Formula:
+        """The same formula with no names left in it."""
+        try:
+            result = ex.substituted(formula, self._atom)
+            if next(islice(ex.atoms(result), limits.EXPRESSION_LENGTH, None), None):
+                raise InputError(f"over the limit of {limits.EXPRESSION_LENGTH:,} terms, written out")
+        except KeyedError:
+            raise
+        except InputError as error:
+            raise KeyedError(key, str(error)) from None
+        return result
+
+    def _proposition(self, name: str) -> ex.Formula:
+        if name not in self._resolved:
+            if name in self._open:
+                raise InputError(f"{name!r} is defined in terms of itself")
+            if len(self._open) >= limits.PROPOSITION_DEPTH:
+                raise InputError(f"propositions nest over the limit of {limits.PROPOSITION_DEPTH}")
+            self._open.append(name)
+            self._resolved[name] = self.resolve(ex.parse(self._texts[name]), ("propositions", name))
+            self._open.pop()
+        return self._resolved[name]
+
+    def _atom(self, atom: ex.Atom) -> ex.Formula:
+        if isinstance(atom, ex.Reference):
+            means_zone = self._open[-1:] == [atom.name] and atom.name in self._zones
+            if atom.name in self._texts and not means_zone:
+                return self._proposition(atom.name)
+            if atom.name not in self._zones:
+                known = [*self._texts, *self._zones]
+                raise InputError(unknown("proposition or zone", atom.name, known))
+            atom = ex.Near(atom.name, 0.5)
+        if (zone := zone_of(atom)) is not None:
+            if zone not in self._zones:
+                raise InputError(unknown("zone", zone, self._zones))
+            if not self._zones[zone].any():
+                raise InputError(f"the zone {zone!r} is not on the map")
+        return atom
+
+
+def zone_of(atom: ex.Atom) -> str | None:
+    if isinstance(atom, ex.Near):
+        return atom.zone
+    return atom.of if isinstance(atom, ex.Comparison) and isinstance(atom.of, str) else None

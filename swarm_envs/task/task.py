@@ -1,0 +1,111 @@
+"""A task: its validated description, and the arrays compiled from it."""
+
+import hashlib
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from swarm_envs import limits
+from swarm_envs.core.routes import UNREACHABLE
+from swarm_envs.core.types import Arena, Array, Rules
+from swarm_envs.documents import Key
+from swarm_envs.errors import KeyedError
+from swarm_envs.gossip.channel import compile_channel
+from swarm_envs.machine.expressions import parse
+from swarm_envs.machine.reward_machine import RewardMachine
+from swarm_envs.task import routes
+from swarm_envs.task.grid import build_grid
+from swarm_envs.task.labelling import cell_labels, compile_labeller
+from swarm_envs.task.logic import compile_machine
+from swarm_envs.task.names import Names
+from swarm_envs.task.spec import TaskSpec
+from swarm_envs.task.view import compile_view, layout
+
+
+class Task:
+    """Read-only once built, so environments may share one. `load_task` makes them."""
+
+    def __init__(self, spec: TaskSpec) -> None:
+        self.spec = spec
+        self.name = spec.name or "task"
+        self.agents = spec.agents
+        self.deadline = min(spec.deadline or spec.max_cycles, spec.max_cycles)
+        self.grid = grid = build_grid(spec)
+        self.machine = RewardMachine.from_spec(spec.machine)
+        self.states = self.machine.states
+        if len(self.states) * grid.cells > limits.STATES_TIMES_CELLS:
+            problem = f"states times cells is over the limit of {limits.STATES_TIMES_CELLS:,}"
+            raise KeyedError(("machine",), problem)
+        self.success = np.isin(self.states, self.machine.success)
+        self.names = Names(spec, grid)
+        self.labels = tuple(self.names.labels)
+        formulas = list(self.names.labels.values())
+        labeller, self.features = compile_labeller(formulas, grid, spec.gossip.margin)
+        stuck = math.floor(spec.stuck * spec.agents + 0.5)
+        self.moves_as_one = spec.agents == 1 or not (
+            spec.slip or spec.noise or stuck or np.ptp(grid.starts)
+        )
+        self.rules = Rules(
+            Arena(grid.step_to, grid.starts, grid.draws_starts, spec.slip, spec.noise, stuck),
+            labeller,
+            compile_machine(self.machine, self.labels),
+            compile_channel(spec, grid.width, grid.height, self.moves_as_one),
+            spec.scope == "agent",
+            cell_labels(labeller._replace(margin=0.0)),
+            spec.max_cycles,
+            np.empty((0, 0)),
+            1.0,
+        )
+        if spec.shaping:
+            if self.steps_to_success[0].max() == UNREACHABLE:
+                raise KeyedError(("shaping",), "needs a route to success for a swarm in one body")
+            final = self.rules.machine.final
+            potential = routes.potential(self.steps_to_success, final, spec.shaping.scale)
+            self.rules = self.rules._replace(potential=potential, shaping_gamma=spec.shaping.gamma)
+        if spec.erg:
+            self.goal = self._cells_where(spec.erg.goal, ("erg", "goal"))
+            self.preserved = self._cells_where(spec.erg.preserve, ("erg", "preserve"))
+        self.observation_parts = layout(spec, len(self.states), labeller)
+        self.observation_size = max(part.stop for part in self.observation_parts.values())
+        self.view = compile_view(self.observation_parts, labeller)
+
+    def _cells_where(self, expression: str, key: Key) -> Array:
+        formula = self.names.resolve(parse(expression), key)
+        holds: Array = cell_labels(compile_labeller([formula], self.grid, 0.0)[0]) == 1
+        return holds & self.grid.free.ravel()
+
+    @cached_property
+    def body_edges(self) -> routes.BodyEdges:
+        return routes.body_edges(self.rules.machine, self.rules.cell_label)
+
+    @cached_property
+    def steps_to_success(self) -> Array:
+        return routes.steps_to_success(self.rules.machine, self.body_edges, self.success, self.grid)
+
+    @property
+    def shortest_steps(self) -> int | None:
+        """Fewest steps to success as one body without slip, from the worst start cell."""
+        steps = self.steps_to_success[0, self.grid.starts]
+        return None if UNREACHABLE in steps else int(steps.max())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for tasks in which a cell, a state and a move mean the same."""
+        digest = hashlib.sha256(repr((self.grid.free.shape, self.spec.scope)).encode())
+        machine = self.rules.machine
+        edge = self.body_edges.edge
+        for array in (self.grid.step_to, self.rules.cell_label, machine.target[edge], self.success):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole task as plain data that `load_task` accepts."""
+        return self.spec.model_dump(mode="json")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Task, (self.spec,)
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}: {self.agents} agents, {self.grid.width}x{self.grid.height}>"

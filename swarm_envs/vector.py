@@ -1,0 +1,131 @@
+"""Many worlds at once, as arrays [world, agent, ...]."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from swarm_envs.core.types import Array
+from swarm_envs.errors import InputError
+from swarm_envs.render import RENDER_MODES, Display
+from swarm_envs.spaces import global_states, observation_box
+from swarm_envs.task.task import Task
+from swarm_envs.worlds import Worlds
+
+
+class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
+    """`swarm_envs.vector_env` makes these.
+
+    The step after a world's episode ends resets it, ignores its actions and pays 0.
+    """
+
+    def __init__(self, task: Task, num_envs: int, threads: int, render_mode: str | None) -> None:
+        for name, value in ("num_envs", num_envs), ("threads", threads):
+            if not isinstance(value, int | np.integer) or value < 1:
+                raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
+        self.task, self.num_envs, self.render_mode = task, int(num_envs), render_mode
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}
+        self.agent_observation_space = observation_box(task, num_envs)
+        self.agent_action_space: Discrete[Any] = Discrete(task.spec.moves)
+        self.worlds = Worlds(task, self.num_envs)
+        self._display = Display(task, render_mode)
+        cuts = np.linspace(0, num_envs, min(threads, num_envs) + 1).astype(int)
+        self._shares = list(pairwise(cuts.tolist()))
+        self._started = False
+
+    # A space holds arrays as large as its samples, so each is made only if it is asked for.
+    @cached_property
+    def single_observation_space(self) -> Box:  # type: ignore[override]
+        return Box(0.0, 1.0, (self.task.agents, self.task.observation_size), np.float32)
+
+    @cached_property
+    def observation_space(self) -> Box:  # type: ignore[override]
+        return Box(0.0, 1.0, (self.num_envs, *self.single_observation_space.shape), np.float32)
+
+    @cached_property
+    def single_action_space(self) -> MultiDiscrete:  # type: ignore[override]
+        return MultiDiscrete(np.full(self.task.agents, self.task.spec.moves))
+
+    @cached_property
+    def action_space(self) -> MultiDiscrete:  # type: ignore[override]
+        return MultiDiscrete(np.full(self.worlds.actions.shape, self.task.spec.moves))
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(len(self._shares) - 1)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """World i plays as `parallel_env` would with the seed `seed + i`."""
+        if options and "reset_mask" in options:
+            raise InputError("reset_mask is not supported: a world resets when its episode ends")
+        if seed is not None:
+            self.worlds.seed(seed)
+        self.worlds.end_episodes()
+        self._started = True
+        return self._advance(), self._infos()
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        self._take(np.asarray(actions))
+        observations, arrays = self._advance(), self.worlds.arrays
+        ends = arrays.terminated.copy(), arrays.truncated.copy()
+        return observations, arrays.reward.copy(), *ends, self._infos()
+
+    def _take(self, actions: Array) -> None:
+        shape, moves = self.worlds.actions.shape, self.task.spec.moves
+        if not self._started:
+            raise InputError("no episode is running: call reset() before step()")
+        if actions.shape != shape or actions.dtype.kind not in "iu":
+            raise InputError(
+                f"actions must be whole numbers of shape {shape}, "
+                f"but are {actions.dtype} of shape {actions.shape}"
+            )
+        # Read as unsigned, a negative action is a large one, so one pass checks both ends.
+        unsigned = actions.view(actions.dtype.str.replace("i", "u"))
+        if unsigned.max() >= moves:
+            world, agent = np.argwhere(unsigned >= moves)[0]
+            raise InputError(
+                f"the action for agent {agent} in world {world} is out of range: it must be "
+                f"from 0 to {moves - 1}, but is {actions[world, agent]}"
+            )
+        self.worlds.actions[...] = actions
+
+    def _advance(self) -> Array:
+        observations, advance = self.worlds.blank_observations(), self.worlds.advance
+        others = [self._pool.submit(advance, observations, *share) for share in self._shares[1:]]
+        advance(observations, *self._shares[0])
+        for other in others:
+            other.result()
+        if self.render_mode == "human":
+            self.render()
+        return observations
+
+    def _infos(self) -> dict[str, Any]:
+        if not self.task.rules.own_machines:
+            return {}
+        arrays = self.worlds.arrays
+        used = np.arange(arrays.pairs.shape[1]) < arrays.status["meetings"]
+        return {
+            "action_mask": self.task.grid.available.take(arrays.cell, axis=0).view(np.int8),
+            "meetings": np.where(used[..., None], arrays.pairs.astype(np.int32), -1),
+        }
+
+    def state(self) -> Array:
+        """[world, ...] as `parallel_env`'s `state()`."""
+        return global_states(self.worlds)
+
+    def render(self) -> Any:
+        """One frame for each world."""
+        return tuple(self._display.show(self.worlds, index) for index in range(self.num_envs))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if pool := self.__dict__.pop("_pool", None):
+            pool.shutdown()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_pool"}

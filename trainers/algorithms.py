@@ -1,0 +1,47 @@
+"""The algorithms by name. A new learner is one module and one line here."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+from swarm_envs.documents import Document, validate
+from swarm_envs.errors import InputError, unknown
+from swarm_envs.task.loading import TaskLike, load_task
+from swarm_envs.task.task import Task
+from trainers.learner import Learner, Params
+
+
+class Algorithm(NamedTuple):
+    learner: str  # module:class
+    steps: int  # the default budget
+    summary: str
+
+
+ALGORITHMS = {
+    "swarm-qrm": Algorithm("tabular.learners:SwarmQRM", 300_000, "Q-learning on estimated machine states"),
+    "qas": Algorithm("tabular.learners:QAS", 300_000, "Q-learning on the set of labels seen"),
+}
+
+
+def default_algorithm(task: Task) -> str:
+    return "swarm-qrm"
+
+
+def learner_class(algo: str) -> type[Learner[Any]]:
+    if algo not in ALGORITHMS:
+        raise InputError(unknown("algorithm", algo, ALGORITHMS))
+    return resolve_name(f"trainers.{ALGORITHMS[algo].learner}")
+
+
+def resolve_params(algo: str, params: Mapping[str, Any] | None = None) -> Params:
+    with Document(f"parameters of {algo}", None).locating():
+        return validate(learner_class(algo).params_model, dict(params or {}))
+
+
+def make_learner(
+    task: TaskLike, algo: str | None = None, seed: int = 0, params: Mapping[str, Any] | None = None
+) -> Learner[Any]:
+    """An untrained learner. `advance(steps)` trains it and `policy()` gives its greedy policy."""
+    task = load_task(task)
+    algo = algo or default_algorithm(task)
+    return learner_class(algo)(task, resolve_params(algo, params), seed)

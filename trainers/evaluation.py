@@ -1,0 +1,97 @@
+"""Score a policy on episodes that training never saw."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from swarm_envs.core.random import Purpose, checked_seed, new_stream
+from swarm_envs.core.types import Array
+from swarm_envs.errors import InputError
+from swarm_envs.task.task import Task
+from swarm_envs.worlds import Worlds, world_bytes
+from trainers.policy import Policy
+
+EPISODES = 100
+SOLVED, HELD_FOR = 0.95, 4
+_BATCH_BYTES = 16 * 2**20
+
+
+def evaluate(policy: Policy, episodes: int = EPISODES, seed: int = 0) -> dict[str, Any]:
+    """Greedy episodes, each cut at the deadline. docs/runs.md defines the figures."""
+    task = policy.task
+    if episodes < 1:
+        raise InputError(f"episodes must be 1 or more, not {episodes}")
+    if _always_the_same(task):
+        episodes = 1
+    batch = max(1, _BATCH_BYTES // (world_bytes(task) + 4 * task.agents * task.observation_size))
+    parts = [
+        _score(policy, seed, range(first, min(first + batch, episodes)))
+        for first in range(0, episodes, batch)
+    ]
+    successes, steps, paid, squared_error, wrong = np.sum(parts, 0).tolist()
+    figures = {
+        "success_rate": successes / episodes,
+        "mean_steps": steps / episodes,
+        "mean_return": paid / episodes,
+    }
+    if task.spec.scope == "swarm":
+        figures["estimate_error"] = (squared_error / steps) ** 0.5
+        figures["wrong_state_share"] = wrong / steps
+    return figures
+
+
+def rollout(policy: Policy, seed: int, episodes: Sequence[int]) -> Iterator[tuple[Worlds, Array]]:
+    """Yield the worlds at the start and after each step, with which of them took that step."""
+    worlds = Worlds(policy.task, len(episodes))
+    worlds.limit_episodes(policy.task.deadline)
+    for index, episode in enumerate(episodes):
+        worlds.arrays.stream[index] = new_stream(checked_seed(seed), Purpose.EVALUATION, episode)
+    running, playing = worlds.arrays.status["running"][:, 0], np.ones(len(episodes), bool)
+    while True:
+        observations = worlds.blank_observations(policy.reads_observations)
+        worlds.advance(observations)
+        yield worlds, playing
+        playing = playing & (running > 0)
+        if not playing.any():
+            return
+        worlds.actions[...] = policy.moves(worlds, observations)
+
+
+def _score(policy: Policy, seed: int, episodes: Sequence[int]) -> list[float]:
+    task, steps = policy.task, rollout(policy, seed, episodes)
+    worlds, _ = next(steps)
+    arrays, status = worlds.arrays, worlds.arrays.status[:, 0]
+    successes = length = paid = squared_error = wrong = 0.0
+    for _, playing in steps:
+        length += np.count_nonzero(playing)
+        paid += status["paid"] @ playing
+        ended = playing & (status["running"] == 0)
+        if ended.any():
+            successes += task.success[worlds.true_states()[ended]].all(1).sum()
+        if task.spec.scope == "swarm" and task.agents > 1:
+            errors = arrays.estimates[:, :2] - arrays.moments[:, :2]
+            squared_error += np.einsum("wfa,wfa->w", errors, errors) @ playing / task.agents
+            # No agent can act on the last state, and one that confirms never adopts it.
+            judged = playing & ~arrays.terminated[:, 0]
+            wrong += np.count_nonzero((arrays.belief != worlds.true_states())[judged]) / task.agents
+    return [successes, length, paid, squared_error, wrong]
+
+
+def _always_the_same(task: Task) -> bool:
+    spec = task.spec
+    ignores_gossip = task.agents == 1 or (spec.scope == "agent" and "estimates" not in spec.observe)
+    return ignores_gossip and not (spec.slip or spec.noise or spec.stuck or task.grid.draws_starts)
+
+
+def next_evaluation(step: int, every: int | None = None) -> int:
+    """Every 100 steps up to 1,000, then 18 times for each tenfold. It ignores the budget."""
+    gap = every or max(100, 10 ** (len(str(step)) - 1) // 2)
+    return (step // gap + 1) * gap
+
+
+def steps_to_solve(rows: Sequence[dict[str, Any]]) -> int | None:
+    """The first evaluation at 95% success or more that the next three also reach."""
+    good = [row["success_rate"] >= SOLVED for row in rows]
+    held = (i for i in range(len(rows)) if good[i : i + HELD_FOR] == [True] * HELD_FOR)
+    return next((int(rows[i]["env_steps"]) for i in held), None)

@@ -1,0 +1,130 @@
+"""Greedy policies: how they act, and how they are stored."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Protocol, get_args
+
+import numpy as np
+
+from swarm_envs.core.types import Array
+from swarm_envs.errors import InputError
+from swarm_envs.task.loading import TaskLike, load_task
+from swarm_envs.task.task import Task
+from swarm_envs.worlds import Worlds
+from trainers.archives import read_archive, write_archive
+
+Memory = Literal["machine_state", "label_history", "none"]
+POLICY_FILE = "policy.npz"
+
+
+class Policy(Protocol):
+    """What evaluation and animation need."""
+
+    task: Task
+
+    def moves(self, worlds: Worlds, observations: Array) -> Array:
+        """[world, agent]. `observations` is empty unless `reads_observations`."""
+
+    @property
+    def reads_observations(self) -> bool: ...
+
+
+def memory_size(task: Task, memory: Memory) -> int:
+    sizes = {"machine_state": len(task.states), "label_history": 2 ** len(task.labels), "none": 1}
+    return sizes[memory]
+
+
+class TablePolicy:
+    """`actions[table, memory, cell]` is the move, and `values[..., move]` are the Q-values.
+
+    There is one table, or one for each agent.
+    """
+
+    reads_observations = False
+
+    def __init__(self, task: Task, memory: Memory, actions: Array, values: Array) -> None:
+        self.task, self.memory, self.values = task, memory, values
+        self.actions = actions.astype(np.uint8, copy=False)
+        if len(actions) not in (1, task.agents):
+            raise InputError(
+                f"the policy has a table for each of {len(actions)} agents, but the task has "
+                f"{task.agents}; only a shared table carries over to another swarm size"
+            )
+
+    def on(self, task: TaskLike | None = None, **overrides: Any) -> "TablePolicy":
+        """The same policy in a variant of its task, such as one with more agents or with loss."""
+        other = load_task(self.task if task is None else task, **overrides)
+        if other.fingerprint != self.task.fingerprint:
+            raise InputError(
+                f"the policy is for another task: it was trained on {self.task.name}, and the map, "
+                f"moves, propositions or machine of {other.name} differ from that"
+            )
+        return TablePolicy(other, self.memory, self.actions, self.values)
+
+    def moves(self, worlds: Worlds, observations: Array) -> Array:
+        arrays = worlds.arrays
+        memory = {"machine_state": arrays.belief, "label_history": arrays.history, "none": 0}
+        return self._look_up(np.arange(self.task.agents), memory[self.memory], arrays.sensed)
+
+    def act(self, observations: Mapping[str, Array] | Array) -> Any:
+        """Moves for the observations of `parallel_env` (a dict) or `vector_env` (an array)."""
+        if not isinstance(observations, Mapping):
+            return self._look_up(np.arange(self.task.agents), *self.decode(observations))
+        if not observations:
+            return {}
+        agents = np.array([int(name.rpartition("_")[2]) for name in observations])
+        moves = self._look_up(agents, *self.decode(np.array(list(observations.values()))))
+        return dict(zip(observations, moves.tolist(), strict=True))
+
+    def decode(self, observations: Array) -> tuple[Array | int, Array]:
+        return decode(self.task, self.memory, observations)
+
+    def _look_up(self, agents: Array, memory: Any, cells: Array) -> Array:
+        tables, memories, size = self.actions.shape
+        if tables > 1 and agents.max() >= tables:
+            raise InputError(f"the policy has tables for {tables} agents only")
+        return self.actions.take((agents * (tables > 1) * memories + memory) * size + cells)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        header = {"task": self.task.to_dict(), "memory": self.memory}
+        write_archive(Path(path), header, {"actions": self.actions, "values": self.values})
+
+
+def decode(task: Task, memory: Memory, observations: Array) -> tuple[Array | int, Array]:
+    """The memory and the cell that observations [..., part] describe."""
+    parts, grid = task.observation_parts, task.grid
+    if observations.shape[-1] != task.observation_size or {"position", memory} - {*parts, "none"}:
+        raise InputError(
+            f"the policy reads observations of size {task.observation_size} with "
+            f"observe={list(parts)}, but got size {observations.shape[-1]}; "
+            "make the environment with swarm_envs.parallel_env(policy.task)"
+        )
+    xy = np.rint(observations[..., parts["position"]] * (grid.width - 1, grid.height - 1))
+    cells = (xy[..., 1] * grid.width + xy[..., 0]).astype(np.int64)
+    if memory == "none":
+        return 0, cells
+    flags = observations[..., parts[memory]] > 0.5
+    if memory == "machine_state":
+        return flags.argmax(-1), cells
+    return flags @ (1 << np.arange(flags.shape[-1])), cells
+
+
+def load_policy(path: str | os.PathLike[str]) -> TablePolicy:
+    """Open a policy file, or the one in a run folder or RLlib checkpoint. It carries its task."""
+    file = Path(path) / POLICY_FILE if Path(path).is_dir() else Path(path)
+    header, arrays = read_archive(file, "policy")
+    memory, actions, values = header.get("memory"), arrays.get("actions"), arrays.get("values")
+    described = isinstance(header.get("task"), dict) and memory in get_args(Memory)
+    if not described or memory is None or actions is None or values is None:
+        raise InputError(f"{file} is damaged or is not a policy: a part is missing")
+    task = load_task(header["task"])
+    shape = (memory_size(task, memory), task.grid.cells)
+    if (
+        actions.dtype != np.uint8
+        or actions.shape[1:] != shape
+        or values.shape != (*actions.shape, task.spec.moves)
+        or actions.max(initial=0) >= task.spec.moves
+    ):
+        raise InputError(f"{file} is damaged: its tables do not fit its task")
+    return TablePolicy(task, memory, actions, values)

@@ -1,0 +1,1 @@
+"""Tabular learners: TD rules, exploration, and their compiled loops."""

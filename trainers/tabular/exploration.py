@@ -1,0 +1,53 @@
+"""Choosing moves. A set of moves is a bit mask."""
+
+import math
+
+import numpy as np
+
+from swarm_envs.core.jit import rule
+from swarm_envs.core.types import Array
+
+Schedule = tuple[float, float, int]
+
+_MEMBERS = [[move for move in range(5) if moves >> move & 1] or [0] for moves in range(32)]
+_COUNT = np.array([len(members) for members in _MEMBERS], np.float64)
+_NTH = np.array([(members * 8)[:8] for members in _MEMBERS], np.uint8)
+
+
+def as_masks(allowed: Array) -> Array:
+    """From [..., move] Booleans."""
+    return np.packbits(allowed, axis=-1, bitorder="little")[..., 0]
+
+
+def as_booleans(masks: Array, moves: int) -> Array:
+    return np.unpackbits(masks[..., None], axis=-1, count=moves, bitorder="little").view(bool)
+
+
+@rule
+def epsilon_at(schedule: Schedule, step: int) -> float:
+    first, final, steps = schedule
+    return first + (final - first) * min(step / steps, 1.0)
+
+
+@rule
+def best_value(values: Array, allowed: int) -> float:
+    best = -math.inf
+    for move in range(5):  # a constant bound, so that the loop unrolls
+        if (allowed >> move) & 1:
+            best = values[move] if values[move] > best else best
+    return best
+
+
+@rule
+def best_moves(values: Array, allowed: int) -> int:
+    best, moves = best_value(values, allowed), 0
+    for move in range(5):
+        if (allowed >> move) & 1:
+            moves |= (values[move] == best) << move
+    return moves
+
+
+@rule
+def pick(moves: int, draw: float) -> int:
+    """One of the moves, evenly, for a draw in [0, 1)."""
+    return _NTH[np.uint8(moves), np.uint8(draw * _COUNT[np.uint8(moves)])]

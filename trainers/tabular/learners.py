@@ -1,0 +1,146 @@
+"""The learners that run the TD loop, and their parameters."""
+
+from typing import Any, ClassVar, Literal, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from swarm_envs.core.random import Purpose, new_stream
+from swarm_envs.errors import InputError
+from swarm_envs.task.spec import Chance
+from trainers.learner import Learner, Params, Rate, Value
+from trainers.policy import TablePolicy, memory_size
+from trainers.tabular.exploration import as_booleans, as_masks
+from trainers.tabular.td import OUTCOME, Rates, Replay, Tables, train_td
+
+
+class TDParams(Params):
+    alpha: Rate = 0.1
+    """The learning rate."""
+    initial_value: Value = 0.0
+    """What every Q-value starts at."""
+    exploration: Literal["shared", "independent"] = "independent"
+    """Whether all agents take their random draws from one seed."""
+    tables: Literal["agent", "shared"] = "agent"
+    """One table for each agent, or one for all."""
+    reward: Literal["team", "estimated"] = "team"
+    """Learn from the true machine's reward, or from what each agent's estimated machine pays."""
+
+    @property
+    def shares_table(self) -> bool:
+        return self.tables == "shared"
+
+
+class SwarmParams(TDParams):
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {"exploration": "independent", "alpha": 0.1, "epsilon": 0.3, "initial_value": 0.0}
+    }
+
+    alpha: Rate = 0.5
+    epsilon: Chance = 0.1
+    initial_value: Value = 1.0
+    exploration: Literal["shared", "independent"] = "shared"
+
+
+class PlainParams(TDParams):
+    """The defaults are the Multi-ERG paper's constants."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
+
+    epsilon: Chance = 0.09
+
+
+class DynaParams(PlainParams):
+    replays: int = Field(5, ge=1, le=10_000)
+    """Simulated updates after each real one."""
+
+
+T = TypeVar("T", bound=TDParams)
+
+
+class TDLearner(Learner[T]):
+    on_policy = False
+
+    def _build(self) -> None:
+        task, params = self.task, self.params
+        if params.reward == "estimated" and task.rules.channel.confirm:
+            raise InputError(
+                "reward=estimated needs gossip.confirm=0: a confirming agent never takes the last edge"
+            )
+        count, moves = 1 if params.shares_table else task.agents, task.spec.moves
+        memories = memory_size(task, self.memory)
+        rows = memories * task.grid.cells
+        pairs = rows * moves if self._replays else 0
+        way_out = "use a smaller map or fewer states" if count == 1 else "set tables=shared"
+        self.require_tables(count * (rows * moves * 9 + pairs * (OUTCOME.itemsize + 8)), way_out)
+        # A boxed-in agent has no available move, but must still be given one to take.
+        available = task.grid.available | ~task.grid.available.any(1, keepdims=True)
+        self.tables = Tables(
+            np.full((count, rows, moves), params.initial_value),
+            np.tile(as_masks(available | (task.spec.scope == "swarm")), (1, memories)),
+            Replay(
+                np.zeros((count, pairs), OUTCOME),
+                np.zeros((count, pairs), np.int64),
+                np.zeros(count, np.int64),
+            ),
+            new_stream(self.seed, Purpose.LEARNER),
+            self.worlds.actions[0],
+            np.zeros(task.agents, np.uint8),
+            np.zeros(task.agents, np.uint32),
+            np.zeros(task.agents, bool),
+        )
+
+    @property
+    def _replays(self) -> int:
+        return getattr(self.params, "replays", 0)
+
+    @property
+    def rates(self) -> Rates:
+        params, machine = self.params, self.task.rules.machine
+        return Rates(
+            params.alpha,
+            params.gamma,
+            params.schedule,
+            params.exploration == "shared",
+            self.on_policy,
+            self._replays,
+            self.memory == "label_history",
+            0 if self.memory == "none" else self.task.grid.cells,
+            machine.reward if params.reward == "estimated" else np.empty(0),
+        )
+
+    def _train(self, until_steps: int, until_episodes: int) -> None:
+        world = self.task.rules, self.worlds.arrays, self.tally
+        train_td(*world, self.rates, self.tables, until_steps, until_episodes)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"tables": self.tables}
+
+    def policy(self) -> TablePolicy:
+        q = self.tables.q
+        allowed = as_booleans(self.tables.allowed, q.shape[2])
+        shape = (len(q), -1, self.task.grid.cells)
+        actions = (q if allowed.all() else np.where(allowed, q, -np.inf)).argmax(2)
+        values = q.reshape(*shape, q.shape[2]).copy()
+        return TablePolicy(self.task, self.memory, actions.reshape(shape), values)
+
+
+class SwarmQRM(TDLearner[SwarmParams]):
+    params_model = SwarmParams
+
+
+class QAS(TDLearner[SwarmParams]):
+    params_model = SwarmParams
+    memory = "label_history"
+
+
+class QLearning(TDLearner[PlainParams]):
+    params_model = PlainParams
+
+
+class Sarsa(QLearning):
+    on_policy = True
+
+
+class DynaQ(TDLearner[DynaParams]):
+    params_model = DynaParams

@@ -1,0 +1,117 @@
+"""`train`: one run from a task to a finished run folder."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from swarm_envs.documents import validate
+from swarm_envs.errors import InputError
+from swarm_envs.files import write_text
+from swarm_envs.task.loading import TaskLike, load_task
+from trainers import runs
+from trainers.algorithms import ALGORITHMS, default_algorithm, make_learner, resolve_params
+from trainers.animation import write_gif
+from trainers.evaluation import EPISODES
+from trainers.policy import POLICY_FILE
+from trainers.runs import RunConfig
+from trainers.session import Session
+
+OnProgress = Callable[[Session, int], None]
+
+
+def train(
+    task: TaskLike | None,
+    algo: str | None = None,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    params: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    eval_every: int | None = None,
+    eval_episodes: int | None = None,
+    checkpoint_seconds: float = 30.0,
+    on_progress: OnProgress = lambda session, steps: None,
+) -> dict[str, Any]:
+    """Train, evaluate, write a run folder and return what `swarm train --json` prints.
+
+    When resuming, whatever is left out is taken from the run, and only `steps` may differ.
+    """
+    if resume and out is None:
+        raise InputError("--resume needs --out, the run folder to go on with")
+    given = {"algo": algo, "seed": seed, "steps": steps}
+    given |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
+    given = {key: value for key, value in given.items() if value is not None}
+    stored = runs.read_config(Path(out)) if resume and out is not None else None
+    if stored:
+        config, task = _resumed(stored, task, params, given), stored.task
+    elif task is None:
+        raise InputError("name a task: there is no run to resume")
+    else:
+        config = _fresh(task := load_task(task), params, given)
+    learner = make_learner(task, config.algo, config.seed, config.params)
+    session = Session(learner, config.eval_every, config.eval_episodes)
+    name = f"{learner.task.name}-{config.algo}-{config.seed}"
+    folder = runs.unused_folder(name) if out is None else Path(out)
+
+    with runs.claimed(folder, resuming=stored is not None):
+        session.rows, session.seconds = runs.load_checkpoint(folder, learner)
+        if learner.steps > config.steps:
+            raise InputError(f"{folder} has already taken {learner.steps:,} steps")
+        runs.write_json(folder / runs.CONFIG, config.model_dump())
+        (folder / runs.RESULT).unlink(missing_ok=True)
+        saved = time.monotonic()
+        try:
+            for _ in session.run(config.steps):
+                on_progress(session, config.steps)
+                if time.monotonic() - saved >= checkpoint_seconds:
+                    _save(folder, session)
+                    saved = time.monotonic()
+        except KeyboardInterrupt:
+            _save(folder, session)
+            raise KeyboardInterrupt(f"saved; go on with: swarm train --resume --out {folder}") from None
+        _save(folder, session)
+        return _finish(folder, session, config)
+
+
+def _fresh(task: Any, params: Mapping[str, Any] | None, given: dict[str, Any]) -> RunConfig:
+    algo = given.get("algo") or default_algorithm(task)
+    data = {"params": resolve_params(algo, params).model_dump(), "task": task.to_dict()}
+    defaults = {"algo": algo, "seed": 0, "steps": ALGORITHMS[algo].steps}
+    return validate(RunConfig, data | defaults | {"eval_every": None, "eval_episodes": EPISODES} | given)
+
+
+def _resumed(
+    stored: RunConfig, task: TaskLike | None, params: Mapping[str, Any] | None, given: dict[str, Any]
+) -> RunConfig:
+    was = stored.model_dump()
+    now = was | given
+    if task is not None:
+        now["task"] = load_task(task).to_dict() | {"name": stored.task["name"]}
+    if params:
+        now["params"] = resolve_params(stored.algo, {**stored.params, **params}).model_dump()
+    if changed := [key for key in was if key != "steps" and was[key] != now[key]]:
+        raise InputError(
+            f"cannot resume with a different {changed[0]}: leave it out to use the run's own, "
+            "or start a new run"
+        )
+    return validate(RunConfig, now)
+
+
+def _save(folder: Path, session: Session) -> None:
+    runs.save_checkpoint(folder, session.learner, session.rows, session.seconds)
+    session.learner.policy().save(folder / POLICY_FILE)
+    write_text(folder / runs.METRICS, runs.csv_text(session.rows))
+
+
+def _finish(folder: Path, session: Session, config: RunConfig) -> dict[str, Any]:
+    from trainers.plots import write_curve
+
+    learner = session.learner
+    write_curve(folder / runs.CURVE, session.rows, learner.task, config.algo)
+    write_gif(learner.policy(), folder / runs.ANIMATION, learner.seed)
+    result = {"algo": config.algo, **session.result(), "out": str(folder)}
+    runs.write_json(folder / runs.RESULT, result)
+    return result

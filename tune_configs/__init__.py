@@ -1,0 +1,1 @@
+"""The sweep files that `swarm tune` knows by name."""
