@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from swarm_envs.errors import InputError, unknown
-from swarm_envs.files import replacing
+from swarm_envs.files import Target, replacing
 
 _STYLE: Any = {
     "text.parse_math": False,  # a user's `$` is a dollar sign
@@ -23,7 +23,6 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 _FORMATS = (".png", ".svg", ".pdf")
-Target = str | os.PathLike[str] | BinaryIO
 
 
 @contextmanager

@@ -18,13 +18,22 @@ class Algorithm(NamedTuple):
 
 
 ALGORITHMS = {
+    "swarm-crm": Algorithm("tabular.swarm_crm:SwarmCRM", 200_000, "Counterfactual updates, meeting points, confirmed states"),
     "swarm-qrm": Algorithm("tabular.learners:SwarmQRM", 300_000, "Q-learning on estimated machine states"),
     "qas": Algorithm("tabular.learners:QAS", 300_000, "Q-learning on the set of labels seen"),
+    "q": Algorithm("tabular.learners:QLearning", 50_000, "Q-learning"),
+    "sarsa": Algorithm("tabular.learners:Sarsa", 50_000, "SARSA"),
+    "dyna-q": Algorithm("tabular.learners:DynaQ", 50_000, "Dyna-Q"),
+    "erg-q": Algorithm("erg.learners:ErgQ", 20_000, "The ERG controller around Q-learning"),
+    "erg-sarsa": Algorithm("erg.learners:ErgSarsa", 20_000, "The ERG controller around SARSA"),
+    "erg-dyna-q": Algorithm("erg.learners:ErgDynaQ", 20_000, "The ERG controller around Dyna-Q"),
+    "dqn": Algorithm("rllib.dqn:DQN", 100_000, "RLlib's DQN with one shared network"),
+    "ddqn": Algorithm("rllib.dqn:DoubleDQN", 100_000, "The same with double Q-learning"),
 }
 
 
 def default_algorithm(task: Task) -> str:
-    return "swarm-qrm"
+    return "erg-q" if task.spec.erg else "swarm-crm"
 
 
 def learner_class(algo: str) -> type[Learner[Any]]:

@@ -31,7 +31,7 @@ class Params(Model):
     """A named set of defaults. Other parameters still override it."""
     gamma: float = Field(0.9, gt=0, lt=1)
     """The discount."""
-    epsilon: Chance = 0.3
+    epsilon: Chance = 0.09
     """The chance of exploring, at first."""
     epsilon_final: Chance | None = None
     """Epsilon moves in a line to this value. By default it stays put."""
@@ -94,10 +94,6 @@ class Learner(ABC, Generic[P]):
     @abstractmethod
     def policy(self) -> TablePolicy:
         """The greedy policy now. Asking for it does not disturb training."""
-
-    def retune(self, params: P) -> None:
-        """Go on with other rates, as population-based training does."""
-        self.params = params
 
     @property
     def steps(self) -> int:

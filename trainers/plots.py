@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, NullLocator, PercentFormatter
 
 from swarm_envs.core.types import Array
-from swarm_envs.figures import Target, figure
+from swarm_envs.figures import figure
+from swarm_envs.files import Target
 from swarm_envs.render.colours import STRONG
 from swarm_envs.task.task import Task
 

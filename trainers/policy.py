@@ -78,7 +78,7 @@ class TablePolicy:
         return dict(zip(observations, moves.tolist(), strict=True))
 
     def decode(self, observations: Array) -> tuple[Array | int, Array]:
-        return decode(self.task, self.memory, observations)
+        return decode(self.task, self.memory, np.asarray(observations))
 
     def _look_up(self, agents: Array, memory: Any, cells: Array) -> Array:
         tables, memories, size = self.actions.shape

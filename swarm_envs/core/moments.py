@@ -72,7 +72,7 @@ def _mark_near(near: Any, sums: Array, moments: Array, reach: float, bit: int, b
 
 
 @rule
-def label_of_conditions(labeller: Labeller, bits: int) -> int:
+def _label_of(labeller: Labeller, bits: int) -> int:
     if len(labeller.label_table):
         return int(labeller.label_table[bits])
     label = 0
@@ -82,8 +82,7 @@ def label_of_conditions(labeller: Labeller, bits: int) -> int:
 
 
 @rule
-def read_labels(labeller: Labeller, moments: Array, truth: bool, labels: Array) -> None:
-    """Label each column of `moments`: the true ones, or estimates, which keep the margin."""
+def _mark_conditions(labeller: Labeller, moments: Array, truth: bool, labels: Array) -> None:
     margin = TOLERANCE + (0.0 if truth else labeller.margin)
     for column in range(len(labels)):
         labels[column] = 0
@@ -101,11 +100,17 @@ def read_labels(labeller: Labeller, moments: Array, truth: bool, labels: Array) 
             for column in range(len(labels)):
                 value = statistic(order, condition.rows, moments, column, truth)
                 labels[column] |= bit if (low < value) & (value < high) else 0
+
+
+@rule
+def read_labels(labeller: Labeller, moments: Array, truth: bool, labels: Array) -> None:
+    """Label each column of `moments`: the true ones, or estimates, which keep the margin."""
+    _mark_conditions(labeller, moments, truth, labels)
     for column in range(len(labels)):
-        labels[column] = label_of_conditions(labeller, labels[column])
+        labels[column] = _label_of(labeller, labels[column])
 
 
 @kernel
-def label_cells(labeller: Labeller, labels: Array) -> None:
-    """The label that a swarm would read if all of it stood on each cell."""
-    read_labels(labeller, labeller.features, False, labels)
+def mark_conditions(labeller: Labeller, estimates: Array, bits: Array) -> None:
+    """One bit for each condition that each column of raw moments meets."""
+    _mark_conditions(labeller, estimates, False, bits)

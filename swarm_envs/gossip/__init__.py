@@ -1,1 +1,1 @@
-"""Communication graphs, their weights, and how fast they mix."""
+"""Communication graphs, their weights, and how fast and how well they mix."""

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from swarm_envs import limits
-from swarm_envs.core.moments import label_cells
+from swarm_envs.core.moments import mark_conditions
 from swarm_envs.core.types import CONDITION, NEAR, Array, Labeller
 from swarm_envs.errors import KeyedError
 from swarm_envs.machine.expressions import Comparison, Formula, Near, atoms
 from swarm_envs.machine.polynomials import Polynomial, X, Y
 from swarm_envs.task.grid import Grid
-from swarm_envs.task.logic import Program
+from swarm_envs.task.logic import Program, results
 
 Feature = tuple[Polynomial | str, int]  # a polynomial or a zone, and its power
 
@@ -51,7 +51,7 @@ def compile_labeller(
         conditions,
         sums,
         propositions,
-        (propositions.table.astype(np.int64) << np.arange(len(formulas))[:, None]).sum(0),
+        as_labels(propositions.table),
         float(margin),
     )
     return labeller, [_name(feature) for feature in rows]
@@ -59,9 +59,19 @@ def compile_labeller(
 
 def cell_labels(labeller: Labeller) -> Array:
     """[cell] the label of one body on that cell, with the labeller's margin."""
-    labels = np.empty(labeller.features.shape[1], np.int64)
-    label_cells(labeller, labels)
-    return labels
+    met, inverse = np.unique(conditions_met(labeller, labeller.features), return_inverse=True)
+    return as_labels(results(labeller.propositions, met))[inverse]
+
+
+def conditions_met(labeller: Labeller, estimates: Array) -> Array:
+    bits = np.empty(estimates.shape[1], np.int64)
+    mark_conditions(labeller, estimates, bits)
+    return bits
+
+
+def as_labels(truths: Array) -> Array:
+    """From [proposition, case] zeros and ones."""
+    return (truths.astype(np.int64) << np.arange(len(truths))[:, None]).sum(0)
 
 
 def _describe_near(condition: Any, radius: float, zone: int, mask: Array) -> None:

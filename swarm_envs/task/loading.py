@@ -26,7 +26,7 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
     document = read_task(task)
     overrides = nested(overrides)
     with document.locating(_leaves(overrides)):
-        return Task(validate(TaskSpec, merged(document.data, overrides)))
+        return Task(validate(TaskSpec, merged(document.data, overrides)), document)
 
 
 def read_task(task: TaskLike) -> Document:

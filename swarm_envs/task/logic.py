@@ -54,21 +54,25 @@ def results(decision: Decision, inputs: Array) -> Array:
     return table
 
 
-def compile_machine(machine: RewardMachine, labels: Sequence[str]) -> Machine:
+def compile_machine(machine: RewardMachine, labels: Sequence[str]) -> tuple[Machine, Array]:
+    """Also gives each compiled edge's position in the spec, or -1 for the edges that stay."""
     bit = {name: index for index, name in enumerate(labels)}
     number = {state: index for index, state in enumerate(machine.states)}
     program = Program(lambda atom: bit[atom.name])
     target, reward, entries = list(number.values()), [0.0] * len(number), []
+    positions = [-1] * len(number)
     for state, stay in number.items():
         entry = ~stay
         for edge in reversed(machine.outgoing[state]):
             entry = program.branch(edge.guard, ~len(target), entry)
             target.append(number[edge.to])
             reward.append(edge.reward)
+            positions.append(edge.position)
         entries.append(entry)
-    return Machine(
+    compiled = Machine(
         program.finish(entries, len(labels)),
         np.array(target, np.uint32),
         np.array(reward),
         np.array([state in machine.final for state in machine.states]),
     )
+    return compiled, np.array(positions)

@@ -150,7 +150,8 @@ class TaskSpec(Model):
     max_cycles: int = Field(500, ge=1, le=limits.MAX_CYCLES)
     """Episodes are truncated after this many steps."""
     deadline: int | None = Field(None, ge=1)
-    """Evaluation counts a success only within this many steps. At most max_cycles."""
+    """Evaluation counts a success only within this many steps. By default max_cycles or, on a
+    generated map, five times its size."""
     scope: Literal["swarm", "agent"] = "swarm"
     """One machine on the swarm's moments, or one for each agent on its own cell."""
     observe: Annotated[

@@ -10,7 +10,7 @@ import numpy as np
 from swarm_envs import limits
 from swarm_envs.core.routes import UNREACHABLE
 from swarm_envs.core.types import Arena, Array, Rules
-from swarm_envs.documents import Key
+from swarm_envs.documents import Document, Key
 from swarm_envs.errors import KeyedError
 from swarm_envs.gossip.channel import compile_channel
 from swarm_envs.machine.expressions import parse
@@ -27,11 +27,13 @@ from swarm_envs.task.view import compile_view, layout
 class Task:
     """Read-only once built, so environments may share one. `load_task` makes them."""
 
-    def __init__(self, spec: TaskSpec) -> None:
+    def __init__(self, spec: TaskSpec, source: Document | None = None) -> None:
         self.spec = spec
         self.name = spec.name or "task"
+        self.source = source or Document(self.name, None)
         self.agents = spec.agents
-        self.deadline = min(spec.deadline or spec.max_cycles, spec.max_cycles)
+        by_default = spec.max_cycles if isinstance(spec.map, str) else 5 * spec.map.size
+        self.deadline = min(spec.deadline or by_default, spec.max_cycles)
         self.grid = grid = build_grid(spec)
         self.machine = RewardMachine.from_spec(spec.machine)
         self.states = self.machine.states
@@ -43,6 +45,7 @@ class Task:
         self.labels = tuple(self.names.labels)
         formulas = list(self.names.labels.values())
         labeller, self.features = compile_labeller(formulas, grid, spec.gossip.margin)
+        machine, self.edge_positions = compile_machine(self.machine, self.labels)
         stuck = math.floor(spec.stuck * spec.agents + 0.5)
         self.moves_as_one = spec.agents == 1 or not (
             spec.slip or spec.noise or stuck or np.ptp(grid.starts)
@@ -50,7 +53,7 @@ class Task:
         self.rules = Rules(
             Arena(grid.step_to, grid.starts, grid.draws_starts, spec.slip, spec.noise, stuck),
             labeller,
-            compile_machine(self.machine, self.labels),
+            machine,
             compile_channel(spec, grid.width, grid.height, self.moves_as_one),
             spec.scope == "agent",
             cell_labels(labeller._replace(margin=0.0)),
@@ -61,8 +64,7 @@ class Task:
         if spec.shaping:
             if self.steps_to_success[0].max() == UNREACHABLE:
                 raise KeyedError(("shaping",), "needs a route to success for a swarm in one body")
-            final = self.rules.machine.final
-            potential = routes.potential(self.steps_to_success, final, spec.shaping.scale)
+            potential = routes.potential(self.steps_to_success, machine.final, spec.shaping.scale)
             self.rules = self.rules._replace(potential=potential, shaping_gamma=spec.shaping.gamma)
         if spec.erg:
             self.goal = self._cells_where(spec.erg.goal, ("erg", "goal"))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarm_envs.core.jit import rule
-from swarm_envs.core.step import advance
+from swarm_envs.core.jit import kernel, rule
+from swarm_envs.core.step import advance, world_at
 from swarm_envs.core.types import Array, Rules, World
 from swarm_envs.task.task import Task
 
@@ -73,19 +73,29 @@ def unfinished(tally: Tally, until_steps: int, until_episodes: int) -> bool:
 @rule
 def play(rules: Rules, world: World, actions: Array, tally: Tally) -> bool:
     """Advance the world and keep count. False means that this began an episode."""
-    status, progress = world.status[0], tally.progress[0]
-    acting = status.running
+    acting = world.status[0].running
     advance(rules, world, actions)
-    if acting == 0:
-        return False
+    if acting:
+        _count(world, acting, tally)
+    return bool(acting)
+
+
+@kernel
+def count_step(worlds: World, acting: int, tally: Tally) -> None:
+    """For a learner that steps its world from Python."""
+    _count(world_at(worlds, 0), acting, tally)
+
+
+@rule
+def _count(world: World, acting: int, tally: Tally) -> None:
+    status, progress = world.status[0], tally.progress[0]
     progress.steps += 1
     progress.agent_steps += acting
     progress.paid += status.paid
     if len(tally.hazards):
-        for agent in range(len(actions)):
+        for agent in range(len(world.cell)):
             cell = world.sensed[agent]
             progress.hazards += tally.hazards[cell] & (cell != world.sensed_before[agent])
     if status.running == 0:
         progress.episodes += 1
         progress.ended_paid, progress.ended_steps = progress.paid, progress.steps
-    return True

@@ -1,6 +1,7 @@
 """The learners that run the TD loop, and their parameters."""
 
-from typing import Any, ClassVar, Literal, TypeVar
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -13,14 +14,25 @@ from trainers.policy import TablePolicy, memory_size
 from trainers.tabular.exploration import as_booleans, as_masks
 from trainers.tabular.td import OUTCOME, Rates, Replay, Tables, train_td
 
+Replays = Annotated[int, Field(ge=0, le=100_000)]
+
 
 class TDParams(Params):
+    """The defaults are the Multi-ERG paper's constants."""
+
     alpha: Rate = 0.1
     """The learning rate."""
     initial_value: Value = 0.0
     """What every Q-value starts at."""
     exploration: Literal["shared", "independent"] = "independent"
     """Whether all agents take their random draws from one seed."""
+
+    @property
+    @abstractmethod
+    def shares_table(self) -> bool: ...
+
+
+class TableParams(TDParams):
     tables: Literal["agent", "shared"] = "agent"
     """One table for each agent, or one for all."""
     reward: Literal["team", "estimated"] = "team"
@@ -31,7 +43,7 @@ class TDParams(Params):
         return self.tables == "shared"
 
 
-class SwarmParams(TDParams):
+class SwarmParams(TableParams):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"exploration": "independent", "alpha": 0.1, "epsilon": 0.3, "initial_value": 0.0}
     }
@@ -42,16 +54,12 @@ class SwarmParams(TDParams):
     exploration: Literal["shared", "independent"] = "shared"
 
 
-class PlainParams(TDParams):
-    """The defaults are the Multi-ERG paper's constants."""
-
+class PlainParams(TableParams):
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
-
-    epsilon: Chance = 0.09
 
 
 class DynaParams(PlainParams):
-    replays: int = Field(5, ge=1, le=10_000)
+    replays: Replays = 5
     """Simulated updates after each real one."""
 
 
@@ -63,7 +71,7 @@ class TDLearner(Learner[T]):
 
     def _build(self) -> None:
         task, params = self.task, self.params
-        if params.reward == "estimated" and task.rules.channel.confirm:
+        if self._paid_by_estimate and task.rules.channel.confirm:
             raise InputError(
                 "reward=estimated needs gossip.confirm=0: a confirming agent never takes the last edge"
             )
@@ -91,6 +99,10 @@ class TDLearner(Learner[T]):
         )
 
     @property
+    def _paid_by_estimate(self) -> bool:
+        return getattr(self.params, "reward", None) == "estimated"
+
+    @property
     def _replays(self) -> int:
         return getattr(self.params, "replays", 0)
 
@@ -106,7 +118,7 @@ class TDLearner(Learner[T]):
             self._replays,
             self.memory == "label_history",
             0 if self.memory == "none" else self.task.grid.cells,
-            machine.reward if params.reward == "estimated" else np.empty(0),
+            machine.reward if self._paid_by_estimate else np.empty(0),
         )
 
     def _train(self, until_steps: int, until_episodes: int) -> None:

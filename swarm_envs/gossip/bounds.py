@@ -1,0 +1,53 @@
+"""Bounds on the error of the gossiped estimates (Theorem 1, corrected)."""
+
+import math
+
+from swarm_envs.gossip.channel import weight_matrix
+from swarm_envs.gossip.spectrum import spectral_gap
+from swarm_envs.task.task import Task
+
+
+def lambda2(task: Task) -> float | None:
+    """The second eigenvalue of one exchange's expected matrix. None if the graph moves."""
+    channel = task.rules.channel
+    if task.agents == 1:
+        return 0.0
+    if len(channel.reach):
+        return None
+    if not len(channel.first):
+        return 1 - 1 / (task.agents - 1)
+    return max(1 - spectral_gap(weight_matrix(channel)), 0.0)
+
+
+def contraction(lambda2: float, exchanges: int = 1, loss: float = 0.0) -> float:
+    """ρ, by which a step shrinks the root-mean-square error. λ2 contracts its square."""
+    return float((1 - (1 - loss) * (1 - lambda2)) ** (exchanges / 2))
+
+
+def error_bound(
+    steps: int,
+    lambda2: float,
+    agents: int,
+    initial_error: float,
+    move: float = 1.0,
+    exchanges: int = 1,
+    loss: float = 0.0,
+) -> float:
+    """A bound on the expected error of the worst agent, after that many steps.
+
+        √N (ρᵗ ζ + (1 + ρ + ... + ρᵗ⁻¹) θ)
+
+    `initial_error` (ζ) bounds each agent's error at the start, and `move` (θ) how much one step
+    changes its feature: 1 for a coordinate, 0 for agents that stand still or move as one.
+    """
+    rate = contraction(lambda2, exchanges, loss)
+    moves = steps if rate == 1 else (1 - rate**steps) / (1 - rate)
+    return math.sqrt(agents) * (rate**steps * initial_error + moves * move)
+
+
+def printed_bound(
+    steps: int, lambda2: float, agents: int, initial_error: float, move: float = 1.0
+) -> float:
+    """Equation 10 as the paper prints it. It does not hold; it is here for comparison."""
+    moves = (1 - lambda2**steps) / (1 - lambda2)
+    return lambda2**steps * math.sqrt(agents) * initial_error + moves * move

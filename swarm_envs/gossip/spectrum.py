@@ -1,0 +1,54 @@
+"""How fast a graph mixes.
+
+One exchange has the expected matrix V = I - L / 2N, where L is the Laplacian with link weights
+W + Wᵀ. So the gap 1 - λ2(V) is L's smallest positive eigenvalue, over 2N.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+
+from swarm_envs.core.types import Array
+
+_DENSE_AGENTS = 64
+_ALWAYS_FACTORED = 1_000
+
+
+def spectral_gap(weights: csr_array) -> float:
+    agents = weights.shape[0]
+    return float(slowest_modes(weights, 1, widely_linked(weights))[0][0]) / (2 * agents)
+
+
+def widely_linked(graph: csr_array) -> bool:
+    """Whether neighbourhoods grow so fast that factoring L would fill it in."""
+    from scipy.sparse.csgraph import shortest_path
+
+    agents = graph.shape[0]
+    hops = shortest_path(graph.astype(bool), "D", unweighted=True, indices=0).max()
+    return bool(agents > _ALWAYS_FACTORED and hops < 1.5 * np.log2(agents))
+
+
+def slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array, Array]:
+    """L's smallest positive eigenvalues, rising, and their eigenvectors [agent, mode]."""
+    agents, links = weights.shape[0], weights + weights.T
+    degrees = links.sum(1)
+    laplacian = diags_array(degrees) - links
+    if agents <= _DENSE_AGENTS:
+        values, vectors = np.linalg.eigh(laplacian.toarray())
+        return values[1 : count + 1], vectors[:, 1 : count + 1]
+    start = np.random.default_rng(0).standard_normal(agents)
+    if expander:
+        # Lifting the constant vector above the rest leaves the wanted modes lowest.
+        top = 2 * degrees.max()
+        lifted = LinearOperator((agents,) * 2, lambda v: laplacian @ v + top * v.mean(), dtype=float)
+        return eigsh(lifted, count, which="SA", v0=start, tol=1e-3)
+    # With one node grounded L can be factored, and its pseudo-inverse has the modes highest.
+    grounded = laplacian + csr_array(([1.0], ([0], [0])), (agents,) * 2)
+    factors = splu(grounded.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+
+    def solve(vector: Array) -> Array:
+        solution = factors.solve(vector - vector.mean())
+        return solution - solution.mean()
+
+    values, vectors = eigsh(LinearOperator((agents,) * 2, solve, dtype=float), count, v0=start, tol=1e-8)
+    return 1 / values[::-1], vectors[:, ::-1]

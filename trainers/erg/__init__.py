@@ -1,0 +1,1 @@
+"""Extended reachability goals: the controller, its learned model, and the PPFERG planner."""

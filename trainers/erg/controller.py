@@ -1,0 +1,202 @@
+"""The (Multi-)ERG-Controller around a TD learner. Agents take their turns in order of number."""
+
+from typing import NamedTuple
+
+from swarm_envs.core.jit import kernel, rule
+from swarm_envs.core.random import uniform
+from swarm_envs.core.step import world_at
+from swarm_envs.core.types import Array, Rules, World
+from trainers.erg.model import (
+    FAR,
+    HARMLESS,
+    PENDING,
+    Briefing,
+    Model,
+    Scratch,
+    is_barred,
+    model_at,
+    search,
+    settle,
+    viable_exits,
+)
+from trainers.tabular.experience import Senses, Tally, play, senses_of, unfinished
+from trainers.tabular.exploration import best_value, pick
+from trainers.tabular.td import Rates, Tables, commit, own, respond
+
+
+class Controller(NamedTuple):
+    theta: float
+    planning: bool
+    gossiping: bool
+    briefing: Briefing
+    models: Model
+    scratch: Scratch
+
+
+class Sight(NamedTuple):
+    """The map. An agent reads only its own cell's moves, and the labels that they lead to."""
+
+    exits: Array  # [cell]
+    expression: Array  # [cell]
+
+
+@rule
+def _look(sight: Sight, briefing: Briefing, model: Model, cell: int, allowed: Array) -> None:
+    model.seen[cell], model.exits[cell] = sight.expression[cell], sight.exits[cell]
+    for move in range(4):
+        if (sight.exits[cell] >> move) & 1:
+            there = cell + briefing.offsets[move]
+            model.seen[there] = sight.expression[there]
+    allowed[cell] = viable_exits(briefing, model, cell)
+    model.control[0].unchecked = model.control[0].unplanned = 1
+
+
+@rule
+def _record(sight: Sight, erg: Controller, tables: Tables, senses: Senses, stepped: bool) -> bool:
+    """Add the last step to the models. True if an expression was entered for the first time."""
+    news = False
+    for agent in range(len(senses.cell)):
+        if stepped and not tables.acting[agent]:
+            continue
+        table, cell = own(tables.q, agent), senses.cell[agent]
+        model = model_at(erg.models, table)
+        control = model.control[0]
+        if not model.exits[cell]:
+            _look(sight, erg.briefing, model, cell, tables.allowed[table])
+        if not stepped:
+            control.unchecked |= not model.is_start[cell]
+            model.is_start[cell] = True
+            continue
+        control.since_search += 1
+        if tables.taken[agent] < 4:
+            control.moves += 1
+            control.slips += cell != tables.rows[agent] + erg.briefing.offsets[tables.taken[agent]]
+        known = model.expressions[model.seen[cell]]
+        if not known.entered:
+            known.entered, known.reward, known.ends = 1, senses.reward[agent], senses.terminated[agent]
+            control.unplanned, news = 1, True
+            if known.ends and not erg.briefing.goal[model.seen[cell]]:
+                known.verdict, known.utility, control.unchecked = PENDING, -FAR, 1
+    return news
+
+
+@rule
+def _test_utilities(erg: Controller, model: Model, gamma: float, q: Array, allowed: Array) -> bool:
+    """Lines 5 to 21 of Algorithm 2: mark the lowest mean utility, if it is θ or less.
+
+    U(s) includes the reward for entering s. Without it, no expression ever falls below θ.
+    """
+    candidates = 0
+    for expression in range(len(model.expressions)):
+        known = model.expressions[expression]
+        exempt = erg.briefing.goal[expression] or erg.briefing.plain[expression]
+        candidate = known.entered > 0 and known.verdict == HARMLESS and not exempt
+        known.total, known.cells = 0.0, 0 if candidate else -1
+        candidates += candidate
+    if not candidates:
+        return False
+    for cell in range(len(allowed)):
+        if model.exits[cell] and model.expressions[model.seen[cell]].cells >= 0:
+            known = model.expressions[model.seen[cell]]
+            known.total += known.reward + gamma * best_value(q[cell], allowed[cell])
+            known.cells += 1
+    worst, lowest = -1, erg.theta
+    for expression in range(len(model.expressions)):
+        known = model.expressions[expression]
+        if known.cells > 0 and known.total / known.cells <= lowest:
+            worst, lowest = expression, known.total / known.cells
+    if worst >= 0:
+        model.expressions[worst].verdict, model.expressions[worst].utility = PENDING, lowest
+        model.control[0].unchecked = 1
+    return worst >= 0
+
+
+@rule
+def _tell(speaker: Model, listener: Model) -> bool:
+    """Pass on which expressions are harmful. The listener makes its own `blocked` check."""
+    news = False
+    for expression in range(len(speaker.expressions)):
+        said, heard = speaker.expressions[expression], listener.expressions[expression]
+        if said.verdict != HARMLESS and heard.verdict == HARMLESS:
+            heard.entered, heard.reward, heard.ends = 1, said.reward, said.ends
+            heard.verdict, heard.utility = PENDING, said.utility
+            listener.control[0].unchecked, news = 1, True
+    return news
+
+
+@rule
+def _review(erg: Controller, gamma: float, tables: Tables, news: bool, round_over: bool) -> bool:
+    """The paper reviews after each round. With planning, also at once. True if a plan is due."""
+    plan_due = False
+    for table in range(len(tables.q)):
+        model, allowed = model_at(erg.models, table), tables.allowed[table]
+        control = model.control[0]
+        testing = round_over or (news and erg.planning)
+        while testing:
+            testing = _test_utilities(erg, model, gamma, tables.q[table], allowed) and erg.planning
+        # A search costs as much as a step on every cell, so spacing them keeps the cost linear.
+        searching = control.unplanned > 0 and 8 * control.since_search >= len(allowed)
+        searching = searching and erg.planning
+        if control.unchecked and (round_over or searching or (news and erg.planning)):
+            settle(erg.briefing, model, erg.scratch, allowed)
+        if searching:
+            starts = 0
+            for is_start in model.is_start:
+                starts += is_start
+            cut_off = search(erg.briefing, model, False, model.frontier, erg.scratch.queue)
+            control.since_search = 0
+            control.explored = control.wants_plan = cut_off == starts
+            plan_due |= cut_off == starts
+    return plan_due
+
+
+@rule
+def _explore(erg: Controller, tables: Tables, senses: Senses, stepped: bool) -> None:
+    """Head for the nearest unvisited cell, keeping the distances up to date on the way."""
+    briefing = erg.briefing
+    for agent in range(len(senses.cell)):
+        table, cell = own(tables.q, agent), senses.cell[agent]
+        if erg.models.control[table, 0].explored or senses.terminated[agent]:
+            continue
+        model = model_at(erg.models, table)
+        # Going on through a harmful cell could shut the agent in behind it.
+        retreating = stepped and is_barred(briefing, model, model.seen[cell])
+        nearest, moves = FAR - 1, 0
+        for move in range(4):
+            there = cell + briefing.offsets[move]
+            if (tables.allowed[table, cell] >> move) & 1 and not briefing.goal[model.seen[there]]:
+                steps = -1 if retreating and there == tables.rows[agent] else model.frontier[there]
+                if steps <= nearest:
+                    nearest, moves = steps, (moves if steps == nearest else 0) | 1 << move
+        model.frontier[cell] = nearest + 1
+        if moves:
+            tables.actions[agent] = pick(moves, uniform(tables.stream))
+
+
+@kernel
+def train_erg(
+    rules: Rules,
+    worlds: World,
+    tally: Tally,
+    rates: Rates,
+    tables: Tables,
+    erg: Controller,
+    sight: Sight,
+    steps: int,
+    episodes: int,
+) -> None:
+    """Stops early when a model wants a plan."""
+    world = world_at(worlds, 0)
+    senses, plan_due = senses_of(world), False
+    while not plan_due and unfinished(tally, steps, episodes):
+        commit(rates, tables, senses)
+        stepped = play(rules, world, tables.actions, tally)
+        news = _record(sight, erg, tables, senses, stepped)
+        for meeting in range(world.status[0].meetings if erg.gossiping else 0):
+            for side in range(2):
+                speaker, listener = world.pairs[meeting, side], world.pairs[meeting, 1 - side]
+                news |= _tell(model_at(erg.models, speaker), model_at(erg.models, listener))
+        plan_due = _review(erg, rates.gamma, tables, news, world.status[0].running == 0)
+        respond(rates, tables, senses, stepped, tally.progress[0].steps)
+        if erg.planning:
+            _explore(erg, tables, senses, stepped)

@@ -1,0 +1,163 @@
+"""What an ERG controller has learned, and which expressions it can afford to avoid.
+
+An expression is the exact set of zones on a cell. Each table's owners have one model.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swarm_envs.core.jit import rule
+from swarm_envs.core.types import Array
+
+UNSEEN, FAR = -1, 2**30
+HARMLESS, PENDING, AVOIDED, NEEDED = range(4)
+EXPRESSION = np.dtype(
+    [
+        ("entered", np.int64),
+        ("reward", np.float64),  # for entering such a cell
+        ("ends", np.int64),  # entering it ended the agent's episode
+        ("utility", np.float64),  # the mean that made it harmful
+        ("verdict", np.int64),
+        ("total", np.float64),  # scratch for the mean
+        ("cells", np.int64),
+    ]
+)
+CONTROL = np.dtype(
+    [
+        ("moves", np.int64),
+        ("slips", np.int64),
+        ("hopeless", np.int64),  # starts cut off even with nothing avoided
+        ("unchecked", np.int64),  # flags: something was learned since the last `settle`,
+        ("unplanned", np.int64),  # or since the last plan
+        ("explored", np.int64),
+        ("wants_plan", np.int64),
+        ("since_search", np.int64),
+    ]
+)
+
+
+class Briefing(NamedTuple):
+    """What agents are told in advance."""
+
+    offsets: Array  # [move] the change in cell
+    goal: Array  # [expression] satisfies φ2
+    forbidden: Array  # [expression] breaks the initial φ1
+    plain: Array  # [expression] has no zone
+
+
+class Model(NamedTuple):
+    """A batch of models has one more leading axis on every array."""
+
+    seen: Array  # [cell] its expression, or UNSEEN
+    exits: Array  # [cell] available moves; none until it is visited
+    is_start: Array  # [cell]
+    frontier: Array  # [cell] steps to the nearest unvisited cell
+    expressions: Array  # [expression] of EXPRESSION
+    control: Array  # [1] of CONTROL
+
+
+class Scratch(NamedTuple):
+    distance: Array  # [cell]
+    queue: Array  # [cell]
+
+
+@rule
+def model_at(models: Model, table: int) -> Model:
+    return Model(
+        models.seen[table],
+        models.exits[table],
+        models.is_start[table],
+        models.frontier[table],
+        models.expressions[table],
+        models.control[table],
+    )
+
+
+@rule
+def is_barred(briefing: Briefing, model: Model, expression: Any) -> Any:
+    """Python may pass an array of expressions."""
+    known = model.expressions[expression]
+    barred = briefing.forbidden[expression] | (known["verdict"] == AVOIDED) | (known["ends"] > 0)
+    return barred & ~briefing.goal[expression]
+
+
+@rule
+def viable_exits(briefing: Briefing, model: Model, cell: int) -> int:
+    """Line 22 of Algorithm 2. A cornered agent may cross a harmful cell before a forbidden one."""
+    exits, safe, lawful = model.exits[cell], 0, 0
+    for move in range(len(briefing.offsets)):
+        if (exits >> move) & 1:
+            expression = model.seen[cell + briefing.offsets[move]]
+            safe |= (not is_barred(briefing, model, expression)) << move
+            lawful |= (not briefing.forbidden[expression]) << move
+    return safe if safe else lawful if lawful else max(exits, 1)
+
+
+@rule
+def search(briefing: Briefing, model: Model, to_goal: bool, distance: Array, queue: Array) -> int:
+    """Steps to the nearest unvisited cell, or goal. Returns how many starts have no way there.
+
+    An unvisited cell may lead anywhere, so it counts as a way to the goal.
+    """
+    head = tail = cut_off = 0
+    for cell in range(len(distance)):
+        expression = model.seen[cell]
+        distance[cell] = FAR if model.exits[cell] else 0
+        if expression != UNSEEN and not is_barred(briefing, model, expression):
+            if to_goal if briefing.goal[expression] else model.exits[cell] == 0:
+                distance[cell], queue[tail] = 0, cell
+                tail += 1
+    while head < tail:
+        cell = queue[head]
+        head += 1
+        for move in range(4):
+            before = cell - briefing.offsets[move]
+            if 0 <= before < len(distance) and (model.exits[before] >> move) & 1:
+                if distance[before] == FAR:
+                    distance[before] = distance[cell] + 1
+                    expression = model.seen[before]
+                    if not (is_barred(briefing, model, expression) or briefing.goal[expression]):
+                        queue[tail] = before
+                        tail += 1
+    for cell in range(len(distance)):
+        cut_off += model.is_start[cell] and distance[cell] == FAR
+    return cut_off
+
+
+@rule
+def _worst_pending(model: Model) -> int:
+    worst, lowest = -1, math.inf
+    for expression in range(len(model.expressions)):
+        known = model.expressions[expression]
+        if known.verdict == PENDING and known.utility < lowest:
+            worst, lowest = expression, known.utility
+    return worst
+
+
+@rule
+def settle(briefing: Briefing, model: Model, scratch: Scratch, allowed: Array) -> None:
+    """The `blocked` check: avoid harmful expressions, worst first, unless that cuts a start off.
+
+    If exploring has shown that the avoided ones do block the way, all are judged again.
+    """
+    control = model.control[0]
+    control.unchecked, changed = 0, False
+    if search(briefing, model, True, scratch.distance, scratch.queue) > control.hopeless:
+        for expression in range(len(model.expressions)):
+            if model.expressions[expression].verdict != HARMLESS:
+                model.expressions[expression].verdict = PENDING
+        control.hopeless = search(briefing, model, True, scratch.distance, scratch.queue)
+    while True:
+        worst = _worst_pending(model)
+        if worst < 0:
+            break
+        model.expressions[worst].verdict, changed = AVOIDED, True
+        if search(briefing, model, True, scratch.distance, scratch.queue) > control.hopeless:
+            model.expressions[worst].verdict = NEEDED
+    if changed:
+        control.unplanned, control.since_search = 1, FAR
+        for cell in range(len(allowed)):
+            if model.exits[cell]:
+                allowed[cell] = viable_exits(briefing, model, cell)

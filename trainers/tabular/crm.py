@@ -1,0 +1,166 @@
+"""Swarm-CRM's loop: counterfactual updates for every machine state, on a learned model of moves.
+
+For each state u, with the reward r and next state u' that the swarm would get on cell c':
+
+    Q(c, u, a) <- (1 - α) Q(c, u, a) + α Σ P̂(c' | c, a) [r(u, c') + γ max Q(c', u', ·)]
+
+Moves do not depend on u, so one step teaches every state, and P̂ can be replayed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from swarm_envs.core.jit import kernel, rule
+from swarm_envs.core.random import uniform
+from swarm_envs.core.step import world_at
+from swarm_envs.core.types import Array, Rules, World
+from trainers.tabular.experience import Senses, Tally, play, senses_of, unfinished
+from trainers.tabular.exploration import Schedule, best_moves, best_value, epsilon_at, pick
+from trainers.tabular.td import own, td_update
+
+OUTCOMES = 5  # where a move can end: north, south, west, east, or in place
+SWEEP = np.dtype([("cells", np.int64), ("cursor", np.int64)])
+
+
+class WhatIf(NamedTuple):
+    """What entering a cell would do in each machine state: all [cell, state]."""
+
+    target: Array
+    reward: Array
+    carry: Array  # the share of the target's value that follows; 0 at an ending
+
+
+class Settings(NamedTuple):
+    alpha: float
+    gamma: float
+    epsilon: Schedule
+    replays: int
+    offsets: Array  # [outcome] the change in cell
+    running: Array  # the machine states that are not final
+    what_if: WhatIf
+
+
+class Tables(NamedTuple):
+    """One table, or one for each agent."""
+
+    q: Array  # [table, cell, state, move]
+    entry: Array  # [table, cell, state] the bracket in the update
+    counts: Array  # [table, cell, move, outcome]
+    tried: Array  # [table, cell] moves
+    novelty: Array  # [table, cell, move] falls with each trial, and with distance from the untried
+    visited: Array  # [table, cell] in order of first visit
+    sweep: Array  # [table] of SWEEP
+
+
+class Agents(NamedTuple):
+    stream: Array
+    actions: Array
+    origin: Array  # the cell where `actions` were chosen
+    acting: Array
+    unsettled: Array  # its last move's novelty waits for the next cell
+    mobile: Array  # it has moved in this episode
+
+
+@rule
+def _back_up(settings: Settings, tables: Tables, table: int, cell: int, moves: int) -> None:
+    q, entry, what_if = tables.q[table, cell], tables.entry[table], settings.what_if
+    last = len(entry) - 1
+    for move in range(q.shape[1]):
+        if (moves >> move) & 1:
+            counts, trials = tables.counts[table, cell, move], 0.0
+            for outcome in range(OUTCOMES):
+                trials += counts[outcome]
+            for state in settings.running:
+                total = 0.0
+                for outcome in range(OUTCOMES):
+                    there = np.uint32(min(max(cell + settings.offsets[outcome], 0), last))
+                    total += counts[outcome] * entry[there, state]
+                q[state, move] = td_update(q[state, move], total / trials, 0.0, settings.alpha, 0.0)
+    for state in settings.running:
+        future = best_value(q[what_if.target[cell, state]], tables.tried[table, cell])
+        carry = settings.gamma * what_if.carry[cell, state]
+        entry[cell, state] = what_if.reward[cell, state] + carry * future
+
+
+@rule
+def _learn(settings: Settings, tables: Tables, agents: Agents, senses: Senses) -> None:
+    for agent in range(len(agents.actions)):
+        origin, move = agents.origin[agent], agents.actions[agent]
+        shift, outcome = np.int64(senses.cell[agent]) - np.int64(origin), -1
+        for candidate in range(OUTCOMES):
+            outcome = candidate if settings.offsets[candidate] == shift else outcome
+        # An agent that has never moved may be stuck, and would teach the others a false wall.
+        agents.mobile[agent] |= shift != 0
+        if outcome < 0 or not (agents.acting[agent] & agents.mobile[agent]):
+            continue
+        table = own(tables.q, agent)
+        if not tables.tried[table, origin]:
+            tables.visited[table, tables.sweep[table].cells] = origin
+            tables.sweep[table].cells += 1
+        tables.tried[table, origin] |= 1 << move
+        tables.counts[table, origin, move, outcome] += 1
+        _back_up(settings, tables, table, origin, 1 << move)
+
+
+@rule
+def _replay(settings: Settings, tables: Tables) -> None:
+    """Sweep the visited cells back and forth, so that values travel fast both ways."""
+    for table in range(len(tables.q)):
+        sweep = tables.sweep[table]
+        for _ in range(min(settings.replays, sweep.cells)):
+            sweep.cursor = sweep.cursor + 1 if sweep.cursor + 1 < sweep.cells else 1 - sweep.cells
+            cell = tables.visited[table, abs(sweep.cursor)]
+            _back_up(settings, tables, table, cell, tables.tried[table, cell])
+
+
+@rule
+def _choose(settings: Settings, tables: Tables, agents: Agents, senses: Senses, step: int) -> None:
+    """Explore towards the least tried moves, as Koenig and Simmons' real-time search does.
+
+    A move that ends an episode leads to the next start, so dead ends stop drawing agents.
+    """
+    epsilon, everything = epsilon_at(settings.epsilon, step), (1 << tables.q.shape[3]) - 1
+    for agent in range(len(agents.actions)):
+        agents.acting[agent] = not (senses.terminated[agent] | senses.truncated[agent])
+        if not agents.acting[agent]:
+            continue
+        table, cell = own(tables.q, agent), senses.cell[agent]
+        novelty = tables.novelty[table]
+        if agents.unsettled[agent]:
+            ahead = best_value(novelty[cell], everything)
+            novelty[agents.origin[agent], agents.actions[agent]] = ahead - 1
+        if not agents.mobile[agent]:
+            moves = everything
+        elif epsilon >= 1 or uniform(agents.stream) < epsilon:
+            moves = best_moves(novelty[cell], everything)
+        else:
+            tried = tables.tried[table, cell]
+            moves = best_moves(tables.q[table, cell, senses.belief[agent]], tried or everything)
+        move = pick(moves, uniform(agents.stream))
+        novelty[cell, move] -= agents.mobile[agent]  # at once, so that a crowd fans out
+        agents.origin[agent], agents.actions[agent] = cell, move
+        agents.unsettled[agent] = agents.mobile[agent]
+
+
+@kernel
+def train_crm(
+    rules: Rules,
+    worlds: World,
+    tally: Tally,
+    settings: Settings,
+    tables: Tables,
+    agents: Agents,
+    steps: int,
+    episodes: int,
+) -> None:
+    world = world_at(worlds, 0)
+    senses = senses_of(world)
+    while unfinished(tally, steps, episodes):
+        if play(rules, world, agents.actions, tally):
+            _learn(settings, tables, agents, senses)
+            _replay(settings, tables)
+        else:
+            for agent in range(len(agents.mobile)):
+                agents.mobile[agent] = False
+        _choose(settings, tables, agents, senses, tally.progress[0].steps)

@@ -1,0 +1,76 @@
+"""Swarm-CRM as a learner."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from swarm_envs.core.random import Purpose, new_stream
+from swarm_envs.task.grid import MOVES
+from swarm_envs.task.spec import Chance
+from swarm_envs.task.task import Task
+from trainers.learner import Learner, Params, Rate
+from trainers.policy import TablePolicy
+from trainers.tabular.aims import what_if
+from trainers.tabular.crm import OUTCOMES, SWEEP, Agents, Settings, Tables, train_crm
+from trainers.tabular.exploration import as_booleans
+from trainers.tabular.learners import Replays
+
+
+class CRMParams(Params):
+    alpha: Rate = 1.0
+    """The learning rate. Updates average over the learned model, so 1 adds no noise."""
+    epsilon: Chance = 1.0
+    """The chance of heading for the least tried move. Learning is off-policy."""
+    tables: Literal["agent", "shared"] = "shared"
+    """One table and model for each agent, or one for all."""
+    replays: Replays = 16
+    """Cells that each table updates from its model, each step."""
+
+
+class SwarmCRM(Learner[CRMParams]):
+    params_model = CRMParams
+
+    def _task_overrides(self, task: Task) -> dict[str, Any]:
+        unset = task.spec.gossip.confirm is None and task.spec.scope == "swarm"
+        return {"gossip": {"confirm": "auto"}} if unset else {}
+
+    def _build(self) -> None:
+        task = self.task
+        count = 1 if self.params.tables == "shared" else task.agents
+        cells, states, moves = task.grid.cells, len(task.states), task.spec.moves
+        each = states * (moves + 1) + moves * (OUTCOMES + 1) + 1
+        way_out = "use a smaller map or fewer states" if count == 1 else "set tables=shared"
+        self.require_tables(8 * cells * (count * each + 3 * states), way_out)
+        self._what_if = what_if(task)
+        self._offsets = np.array([dy * task.grid.width + dx for dx, dy in MOVES])
+        self._running = np.flatnonzero(~task.rules.machine.final).astype(np.uint32)
+        self.tables = Tables(
+            np.zeros((count, cells, states, moves)),
+            np.tile(self._what_if.reward, (count, 1, 1)),
+            np.zeros((count, cells, moves, OUTCOMES)),
+            np.zeros((count, cells), np.uint8),
+            np.zeros((count, cells, moves)),
+            np.zeros((count, cells), np.uint32),
+            np.zeros(count, SWEEP),
+        )
+        self._agents = Agents(
+            new_stream(self.seed, Purpose.LEARNER),
+            self.worlds.actions[0],
+            np.zeros(task.agents, np.uint32),
+            *np.zeros((3, task.agents), bool),
+        )
+
+    def _train(self, until_steps: int, until_episodes: int) -> None:
+        params = self.params
+        rates = params.alpha, params.gamma, params.schedule, params.replays
+        settings = Settings(*rates, self._offsets, self._running, self._what_if)
+        world = self.task.rules, self.worlds.arrays, self.tally
+        train_crm(*world, settings, self.tables, self._agents, until_steps, until_episodes)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"tables": self.tables, "agents": self._agents}
+
+    def policy(self) -> TablePolicy:
+        q = self.tables.q.transpose(0, 2, 1, 3).copy()
+        tried = as_booleans(self.tables.tried, q.shape[3])[:, None]
+        return TablePolicy(self.task, self.memory, np.where(tried, q, -np.inf).argmax(3), q)
