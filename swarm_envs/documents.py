@@ -210,7 +210,9 @@ class _Builder:
             self.count(event, size)
             return value
         if event.tag is not None:
-            raise self.error(event, "YAML reads a leading '!' as a tag; quote the text or use 'not'")
+            raise self.error(
+                event, "YAML reads a leading '!' as a tag; quote the text or use 'not'"
+            )
         if len(key) > limits.YAML_DEPTH:
             raise self.error(event, f"nested deeper than the limit of {limits.YAML_DEPTH}")
         before = self.values
@@ -243,7 +245,8 @@ class _Builder:
             inner = (*key, event.value)
             if event.value in result:
                 raise self.error(
-                    event, f"duplicate key {shorten(event.value)}, first on line {self.lines[inner]}"
+                    event,
+                    f"duplicate key {shorten(event.value)}, first on line {self.lines[inner]}",
                 )
             self.lines[inner] = event.start_mark.line + 1
             result[event.value] = self.value(next(self.events), inner)

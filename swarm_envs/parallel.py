@@ -25,7 +25,10 @@ Step = tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool
 class SwarmEnv(ParallelEnv):  # type: ignore[misc]
     """`swarm_envs.parallel_env` makes these."""
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": RENDER_MODES, "render_fps": FRAMES_PER_SECOND}
+    metadata: ClassVar[dict[str, Any]] = {
+        "render_modes": RENDER_MODES,
+        "render_fps": FRAMES_PER_SECOND,
+    }
 
     def __init__(self, task: Task, render_mode: str | None = None) -> None:
         self.task, self.render_mode = task, render_mode
@@ -134,7 +137,11 @@ class SwarmEnv(ParallelEnv):  # type: ignore[misc]
             if agent not in actions:
                 raise InputError(f"the action for {agent} is missing")
             move = np.asarray(actions[agent])
-            if move.size != 1 or move.dtype.kind not in "iu" or not 0 <= move.item() < len(self._moves):
+            if (
+                move.size != 1
+                or move.dtype.kind not in "iu"
+                or not 0 <= move.item() < len(self._moves)
+            ):
                 raise InputError(
                     f"the action for {agent} is out of range: it must be a whole number from 0 "
                     f"to {len(self._moves) - 1}, but is {shorten(actions[agent])}"
@@ -152,7 +159,10 @@ class SwarmEnv(ParallelEnv):  # type: ignore[misc]
             self._infos(),
         )
         staying = (~(terminated | truncated)).tolist()
-        self.agents, self._live = list(compress(agents, staying)), list(compress(self._live, staying))
+        self.agents, self._live = (
+            list(compress(agents, staying)),
+            list(compress(self._live, staying)),
+        )
         return results
 
     def _infos(self) -> Infos:

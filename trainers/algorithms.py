@@ -18,8 +18,14 @@ class Algorithm(NamedTuple):
 
 
 ALGORITHMS = {
-    "swarm-crm": Algorithm("tabular.swarm_crm:SwarmCRM", 200_000, "Counterfactual updates, meeting points, confirmed states"),
-    "swarm-qrm": Algorithm("tabular.learners:SwarmQRM", 300_000, "Q-learning on estimated machine states"),
+    "swarm-crm": Algorithm(
+        "tabular.swarm_crm:SwarmCRM",
+        200_000,
+        "Counterfactual updates, meeting points, confirmed states",
+    ),
+    "swarm-qrm": Algorithm(
+        "tabular.learners:SwarmQRM", 300_000, "Q-learning on estimated machine states"
+    ),
     "qas": Algorithm("tabular.learners:QAS", 300_000, "Q-learning on the set of labels seen"),
     "q": Algorithm("tabular.learners:QLearning", 50_000, "Q-learning"),
     "sarsa": Algorithm("tabular.learners:Sarsa", 50_000, "SARSA"),

@@ -41,6 +41,16 @@ def evaluate(policy: Policy, episodes: int = EPISODES, seed: int = 0) -> dict[st
     return figures
 
 
+def describe(task: Task) -> dict[str, Any]:
+    """What a reader needs in order to judge a score."""
+    sizes = {
+        "agents": task.agents,
+        "shortest_steps": task.shortest_steps,
+        "deadline": task.deadline,
+    }
+    return {"task": task.name, **sizes}
+
+
 def rollout(policy: Policy, seed: int, episodes: Sequence[int]) -> Iterator[tuple[Worlds, Array]]:
     """Yield the worlds at the start and after each step, with which of them took that step."""
     worlds = Worlds(policy.task, len(episodes))

@@ -125,7 +125,10 @@ class Learner(ABC, Generic[P]):
     def restore(self, saved: Mapping[str, Array]) -> None:
         live = self.state()
         for name, array in live.items():
-            if name not in saved or (saved[name].shape, saved[name].dtype) != (array.shape, array.dtype):
+            if name not in saved or (saved[name].shape, saved[name].dtype) != (
+                array.shape,
+                array.dtype,
+            ):
                 raise InputError(f"the checkpoint does not fit this task and algorithm, at {name}")
         for name, array in live.items():
             array[...] = saved[name]

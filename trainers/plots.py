@@ -48,8 +48,10 @@ def write_bands(target: Target, bands: Mapping[str, Band], title: str) -> None:
         for index, band in enumerate(bands.values()):
             colour, dashes = STRONG[index % len(STRONG)], _DASHES[index % len(_DASHES)]
             lines += axes.plot(band.steps, band.mean, dashes, color=colour, linewidth=2)
-            axes.fill_between(band.steps, band.low, band.high, color=colour, alpha=0.15, linewidth=0)
-        _success_axes(axes, max(band.steps[-1] for band in bands.values()))
+            axes.fill_between(
+                band.steps, band.low, band.high, color=colour, alpha=0.15, linewidth=0
+            )
+        _success_axes(axes, max(int(band.steps[-1]) for band in bands.values()))
         axes.set_title(title)
         axes.legend(lines, list(bands), loc="center left", bbox_to_anchor=(1.01, 0.5), fontsize=9)
 

@@ -22,12 +22,12 @@ class Policy(Protocol):
     """What evaluation and animation need."""
 
     task: Task
+    reads_observations: bool
 
     def moves(self, worlds: Worlds, observations: Array) -> Array:
         """[world, agent]. `observations` is empty unless `reads_observations`."""
 
-    @property
-    def reads_observations(self) -> bool: ...
+    def on(self, task: TaskLike | None = None, **overrides: Any) -> "Policy": ...
 
 
 def memory_size(task: Task, memory: Memory) -> int:
@@ -55,12 +55,9 @@ class TablePolicy:
     def on(self, task: TaskLike | None = None, **overrides: Any) -> "TablePolicy":
         """The same policy in a variant of its task, such as one with more agents or with loss."""
         other = load_task(self.task if task is None else task, **overrides)
-        if other.fingerprint != self.task.fingerprint:
-            raise InputError(
-                f"the policy is for another task: it was trained on {self.task.name}, and the map, "
-                f"moves, propositions or machine of {other.name} differ from that"
-            )
-        return TablePolicy(other, self.memory, self.actions, self.values)
+        if task is not None and other.spec.gossip.confirm is None:
+            other = load_task(other, gossip={"confirm": self.task.spec.gossip.confirm})
+        return TablePolicy(self.task.variant(other), self.memory, self.actions, self.values)
 
     def moves(self, worlds: Worlds, observations: Array) -> Array:
         arrays = worlds.arrays

@@ -5,7 +5,7 @@ import io
 import json
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -37,16 +37,15 @@ class RunConfig(Model):
     eval_episodes: int = Field(ge=1, le=10**7)
     params: dict[str, Any]
     task: dict[str, Any]
-    versions: dict[str, str] = Field(default_factory=lambda: dict(_versions()))
+    versions: dict[str, str] = Field(default_factory=lambda: versions())
 
 
-def _versions() -> Iterator[tuple[str, str]]:
-    yield "python", platform.python_version()
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
     for package in _PACKAGES:
-        try:
-            yield package, version(package)
-        except PackageNotFoundError:
-            continue
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
 
 
 def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -57,7 +56,9 @@ def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
     for row in rows:
         writer.writerow(
             {
-                key: f"'{value}" if isinstance(value, str) and value[:1] in tuple("=+-@\t\r") else value
+                key: f"'{value}"
+                if isinstance(value, str) and value[:1] in tuple("=+-@\t\r")
+                else value
                 for key, value in row.items()
             }
         )
@@ -65,13 +66,25 @@ def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def write_json(path: Path, data: Any) -> None:
-    write_text(path, json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    write_text(path, _json_text(data))
+
+
+def _json_text(data: Any) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def has_contents(folder: Path) -> bool:
     """Our own lock and half-written files do not count."""
     ours = {folder / ".lock", *folder.glob(".*.partial")}
     return folder.exists() and (not folder.is_dir() or bool(set(folder.iterdir()) - ours))
+
+
+def record_or_match(path: Path, settings: dict[str, Any]) -> None:
+    """Note an experiment's settings in its new folder, or check them against the note there."""
+    if not has_contents(path.parent):
+        write_json(path, settings)
+    elif not path.is_file() or path.read_text("utf-8") != _json_text(settings):
+        raise InputError(f"cannot resume: {path} is missing or has other settings")
 
 
 def unused_folder(name: str) -> Path:

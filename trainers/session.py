@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trainers.evaluation import EPISODES, evaluate, next_evaluation, steps_to_solve
+from trainers.evaluation import EPISODES, describe, evaluate, next_evaluation, steps_to_solve
 from trainers.learner import Learner
 from trainers.runs import Rows
 
@@ -27,7 +27,11 @@ class Session:
         """Train up to `steps` in all. At each yield, and after Ctrl-C, it is safe to save."""
         learner = self.learner
         learner.advance(0)  # compiles, outside the clock
-        if self.rows and learner.steps < steps and not self._on_schedule(self.rows[-1]["env_steps"]):
+        if (
+            self.rows
+            and learner.steps < steps
+            and not self._on_schedule(self.rows[-1]["env_steps"])
+        ):
             self.rows.pop()  # the end of a shorter budget, which an unbroken run would not have
         while True:
             due = self._on_schedule(learner.steps) or learner.steps >= steps
@@ -56,14 +60,11 @@ class Session:
         return counts | evaluate(learner.policy(), self._episodes, learner.seed)
 
     def result(self) -> dict[str, Any]:
-        learner, task = self.learner, self.learner.task
+        learner = self.learner
         speed = learner.progress["agent_steps"] / self.seconds if self.seconds else 0.0
         return {
-            "task": task.name,
-            "agents": task.agents,
+            **describe(learner.task),
             "seed": learner.seed,
-            "shortest_steps": task.shortest_steps,
-            "deadline": task.deadline,
             **self.rows[-1],
             "steps_to_solve": steps_to_solve(self.rows),
             "agent_steps_per_s": float(speed),

@@ -10,10 +10,11 @@ from swarm_envs.documents import validate
 from swarm_envs.errors import InputError
 from swarm_envs.files import write_text
 from swarm_envs.task.loading import TaskLike, load_task
+from swarm_envs.task.task import Task
 from trainers import runs
 from trainers.algorithms import ALGORITHMS, default_algorithm, make_learner, resolve_params
 from trainers.animation import write_gif
-from trainers.evaluation import EPISODES
+from trainers.evaluation import EPISODES, SOLVED
 from trainers.policy import POLICY_FILE
 from trainers.runs import RunConfig
 from trainers.session import Session
@@ -28,6 +29,7 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     params: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     eval_every: int | None = None,
@@ -46,11 +48,12 @@ def train(
     given = {key: value for key, value in given.items() if value is not None}
     stored = runs.read_config(Path(out)) if resume and out is not None else None
     if stored:
-        config, task = _resumed(stored, task, params, given), stored.task
+        config = _resumed(stored, task, overrides or {}, params, given)
+        task = stored.task
     elif task is None:
         raise InputError("name a task: there is no run to resume")
     else:
-        config = _fresh(task := load_task(task), params, given)
+        config = _fresh(task := load_task(task, **overrides or {}), params, given)
     learner = make_learner(task, config.algo, config.seed, config.params)
     session = Session(learner, config.eval_every, config.eval_episodes)
     name = f"{learner.task.name}-{config.algo}-{config.seed}"
@@ -71,25 +74,35 @@ def train(
                     saved = time.monotonic()
         except KeyboardInterrupt:
             _save(folder, session)
-            raise KeyboardInterrupt(f"saved; go on with: swarm train --resume --out {folder}") from None
+            raise KeyboardInterrupt(
+                f"saved; go on with: swarm train --resume --out {folder}"
+            ) from None
         _save(folder, session)
         return _finish(folder, session, config)
 
 
-def _fresh(task: Any, params: Mapping[str, Any] | None, given: dict[str, Any]) -> RunConfig:
+def _fresh(task: Task, params: Mapping[str, Any] | None, given: dict[str, Any]) -> RunConfig:
     algo = given.get("algo") or default_algorithm(task)
     data = {"params": resolve_params(algo, params).model_dump(), "task": task.to_dict()}
     defaults = {"algo": algo, "seed": 0, "steps": ALGORITHMS[algo].steps}
-    return validate(RunConfig, data | defaults | {"eval_every": None, "eval_episodes": EPISODES} | given)
+    return validate(
+        RunConfig, data | defaults | {"eval_every": None, "eval_episodes": EPISODES} | given
+    )
 
 
 def _resumed(
-    stored: RunConfig, task: TaskLike | None, params: Mapping[str, Any] | None, given: dict[str, Any]
+    stored: RunConfig,
+    task: TaskLike | None,
+    overrides: Mapping[str, Any],
+    params: Mapping[str, Any] | None,
+    given: dict[str, Any],
 ) -> RunConfig:
     was = stored.model_dump()
     now = was | given
-    if task is not None:
-        now["task"] = load_task(task).to_dict() | {"name": stored.task["name"]}
+    if task is not None or overrides:
+        now["task"] = load_task(task or stored.task, **overrides).to_dict() | {
+            "name": stored.task["name"]
+        }
     if params:
         now["params"] = resolve_params(stored.algo, {**stored.params, **params}).model_dump()
     if changed := [key for key in was if key != "steps" and was[key] != now[key]]:
@@ -106,6 +119,21 @@ def _save(folder: Path, session: Session) -> None:
     write_text(folder / runs.METRICS, runs.csv_text(session.rows))
 
 
+def _warnings(result: dict[str, Any], task: Task) -> list[str]:
+    """A poor score never comes without its likely causes."""
+    notes = []
+    if result.get("safe_plan") is False:
+        notes.append("no safe plan exists from some start, on what the agents have seen")
+    if result["success_rate"] < SOLVED:
+        from swarm_envs.task.diagnosis import check
+
+        notes += check(task)["warnings"]
+        if result["algo"] != "swarm-crm" and task.spec.scope == "swarm" and not task.moves_as_one:
+            notes.append(f"{result['algo']} seldom learns when agents drift apart; try swarm-crm")
+        notes.append("the task is not solved; more --steps or a longer deadline may help")
+    return notes
+
+
 def _finish(folder: Path, session: Session, config: RunConfig) -> dict[str, Any]:
     from trainers.plots import write_curve
 
@@ -113,5 +141,6 @@ def _finish(folder: Path, session: Session, config: RunConfig) -> dict[str, Any]
     write_curve(folder / runs.CURVE, session.rows, learner.task, config.algo)
     write_gif(learner.policy(), folder / runs.ANIMATION, learner.seed)
     result = {"algo": config.algo, **session.result(), "out": str(folder)}
+    result["warnings"] = _warnings(result, learner.task)
     runs.write_json(folder / runs.RESULT, result)
     return result

@@ -52,7 +52,9 @@ def _partner(channel: Channel, world: World, agent: int) -> int:
         draw, last = uniform(world.stream), end - 1
         while begin < last:
             middle = (begin + last) >> 1
-            begin, last = (begin, middle) if draw < channel.cumulative[middle] else (middle + 1, last)
+            begin, last = (
+                (begin, middle) if draw < channel.cumulative[middle] else (middle + 1, last)
+            )
         return int(channel.neighbours[begin])
     if len(channel.reach):
         others = ~_nth_in_range(channel, world, agent, agents) - 1

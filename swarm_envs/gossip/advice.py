@@ -13,7 +13,11 @@ def gossip_report(task: Task, stops: int) -> tuple[dict[str, Any], list[str]]:
     """Figures and warnings. `stops` is how many states agents must agree on before the last."""
     channel, spec = task.rules.channel, task.spec
     second, shortest = lambda2(task), task.shortest_steps
-    report: dict[str, Any] = {"lambda2": second, "exchanges": channel.exchanges, "confirm": channel.confirm}
+    report: dict[str, Any] = {
+        "lambda2": second,
+        "exchanges": channel.exchanges,
+        "confirm": channel.confirm,
+    }
     if spec.scope == "agent":
         return report, []
 
@@ -28,7 +32,9 @@ def gossip_report(task: Task, stops: int) -> tuple[dict[str, Any], list[str]]:
         nudges = steps if squared == 1 else (1 - squared**steps) / (1 - squared)
         expected = math.sqrt(squared**steps * starts.var(1).max() + nudge * nudges)
         farthest = float(np.ptp(starts, axis=1).max())
-        bound = error_bound(steps, second, task.agents, farthest, 1.0, channel.exchanges, channel.loss)
+        bound = error_bound(
+            steps, second, task.agents, farthest, 1.0, channel.exchanges, channel.loss
+        )
 
     wait = 0.0 if task.moves_as_one and not channel.confirm else _steps_to_agree(task)
     needed = (shortest or 0) / (1 - spec.slip if spec.slip < 1 else 1) + (stops and stops * wait)

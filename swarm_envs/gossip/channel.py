@@ -33,7 +33,7 @@ def compile_channel(spec: TaskSpec, width: int, height: int, moves_as_one: bool)
     elif confirm == "auto":
         if graph is not None:
             hops = max(hops, shortest_path(graph, "D", unweighted=True, indices=0).max())
-        confirm = max(2, math.floor(hops))
+        confirm = max(3, math.floor(hops))
     return Channel(
         exchanges,
         gossip.loss,

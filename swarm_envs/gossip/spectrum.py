@@ -5,8 +5,8 @@ W + Wᵀ. So the gap 1 - λ2(V) is L's smallest positive eigenvalue, over 2N.
 """
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, eye_array
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from swarm_envs.core.types import Array
 
@@ -40,7 +40,9 @@ def slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array
     if expander:
         # Lifting the constant vector above the rest leaves the wanted modes lowest.
         top = 2 * degrees.max()
-        lifted = LinearOperator((agents,) * 2, lambda v: laplacian @ v + top * v.mean(), dtype=float)
+        lifted = LinearOperator(
+            (agents,) * 2, lambda v: laplacian @ v + top * v.mean(), dtype=float
+        )
         return eigsh(lifted, count, which="SA", v0=start, tol=1e-3)
     # With one node grounded L can be factored, and its pseudo-inverse has the modes highest.
     grounded = laplacian + csr_array(([1.0], ([0], [0])), (agents,) * 2)
@@ -50,5 +52,7 @@ def slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array
         solution = factors.solve(vector - vector.mean())
         return solution - solution.mean()
 
-    values, vectors = eigsh(LinearOperator((agents,) * 2, solve, dtype=float), count, v0=start, tol=1e-8)
+    values, vectors = eigsh(
+        LinearOperator((agents,) * 2, solve, dtype=float), count, v0=start, tol=1e-8
+    )
     return 1 / values[::-1], vectors[:, ::-1]

@@ -43,7 +43,12 @@ def by_sdp(graph: csr_array) -> csr_array:
 
     agents, callers, arcs = graph.shape[0], _callers(graph), np.arange(graph.nnz)
     called = graph.indices
-    corners = [(callers, callers, 1), (called, called, 1), (callers, called, -1), (called, callers, -1)]
+    corners = [
+        (callers, callers, 1),
+        (called, called, 1),
+        (callers, called, -1),
+        (called, callers, -1),
+    ]
     to_laplacian = sum(
         csr_array((np.full(graph.nnz, sign), (row * agents + column, arcs)), (agents**2, graph.nnz))
         for row, column, sign in corners

@@ -25,7 +25,9 @@ def arrows(spec: MachineSpec) -> dict[tuple[str, str], list[str]]:
 
 def to_dot(spec: MachineSpec) -> str:
     def quoted(*lines: str) -> str:
-        escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+        escaped = (
+            line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines
+        )
         return '"' + "\\n".join(" ".join(line.split()) for line in escaped) + '"'
 
     number = {state: index for index, state in enumerate(spec.states)}
@@ -87,7 +89,9 @@ def _paint(spec: MachineSpec, target: Target) -> None:
         def write(at: complex, text: str, width: int, backed: bool) -> None:
             lines = [textwrap.fill(line, width, max_lines=3) for line in text.split("\n")[:4]]
             box = {"facecolor": "white", "edgecolor": "none", "pad": 1} if backed else None
-            axes.text(at.real, at.imag, "\n".join(lines), ha="center", va="center", size=9, bbox=box)
+            axes.text(
+                at.real, at.imag, "\n".join(lines), ha="center", va="center", size=9, bbox=box
+            )
 
         def arrow(start: complex, end: complex, bend: float, gaps: tuple[int, int]) -> None:
             ends = (start.real, start.imag), (end.real, end.imag)
@@ -107,8 +111,12 @@ def _paint(spec: MachineSpec, target: Target) -> None:
                 arrow(start - 0.2 + 0.46j, start + 0.2 + 0.46j, -1.5, (0, 0))
                 write(start + 1.0j, "\n".join(texts), 26, backed=True)
                 continue
-            blocked = abs(stop - start) > 3.5 and (stop.imag == start.imag or stop.real == start.real)
+            blocked = abs(stop - start) > 3.5 and (
+                stop.imag == start.imag or stop.real == start.real
+            )
             bend = 0.25 if (end, source) in captions or blocked else 0.0
             arrow(start, stop, bend, (36, 36))
             lift = 0.22j if not bend and stop.imag == start.imag else 0
-            write((start + stop) / 2 - 0.5j * bend * (stop - start) + lift, "\n".join(texts), 20, True)
+            write(
+                (start + stop) / 2 - 0.5j * bend * (stop - start) + lift, "\n".join(texts), 20, True
+            )

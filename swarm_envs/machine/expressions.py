@@ -11,7 +11,7 @@ import lark
 from swarm_envs import limits
 from swarm_envs.core.types import TOLERANCE
 from swarm_envs.errors import InputError, shorten, unknown
-from swarm_envs.machine.polynomials import ONE, X, Y, Polynomial
+from swarm_envs.machine.polynomials import ONE, Polynomial, X, Y
 
 ORDERS = {"mean": 1, "var": 2, "skew": 3, "kurt": 4}
 

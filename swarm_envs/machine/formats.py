@@ -26,7 +26,9 @@ def read_machine(text: str, name: str, format: str | None = None) -> MachineSpec
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
     if not lines:
         raise InputError(f"{name}: the file is empty")
-    if format in ("native", "rlrm") or (format is None and not re.match(r"[-\d]\d*$|\(", lines[0][1])):
+    if format in ("native", "rlrm") or (
+        format is None and not re.match(r"[-\d]\d*$|\(", lines[0][1])
+    ):
         return _from_yaml(parse_yaml(text, name), format)
     document = _from_lines(lines, name, format)
     with document.locating():
@@ -157,7 +159,10 @@ class _Rlrm(Model):
 
 def _from_rlrm(source: _Rlrm) -> dict[str, Any]:
     states, events = dict.fromkeys(source.states), dict.fromkeys(source.event_vocabulary or ())
-    for key, names in ("initial_state", [source.initial_state]), ("terminal_states", source.terminal_states):
+    for key, names in (
+        ("initial_state", [source.initial_state]),
+        ("terminal_states", source.terminal_states),
+    ):
         if strangers := [state for state in names if state not in states]:
             raise KeyedError((key,), unknown("state", strangers[0], states))
     edges: dict[tuple[str, str], dict[str, Any]] = {}

@@ -82,7 +82,9 @@ class Painter:
         rows = min(len(legend), _MOST_LISTED) + min(len(task.states), _MOST_LISTED) + 4
         height = _HEADER + max(floor.shape[0], rows * _ROW) + _MARGIN
         image = _with_palette(np.zeros((height, floor.shape[1] + _LEGEND + 2 * _MARGIN), np.uint8))
-        image.paste(_with_palette(np.pad(floor, 1, constant_values=_WALL)), (_MARGIN - 1, _HEADER - 1))
+        image.paste(
+            _with_palette(np.pad(floor, 1, constant_values=_WALL)), (_MARGIN - 1, _HEADER - 1)
+        )
         self._write(image, _MARGIN, 6, task.name)
         if scale >= 20:
             for y, x in np.argwhere(cells >= _ZONE).tolist():

@@ -41,7 +41,9 @@ def check(task: Task) -> dict[str, Any]:
         "shortest_steps": task.shortest_steps,
         "deadline": task.deadline,
         **gossip,
-        "warnings": [f"{task.source.place(key)}: {KeyedError(key, text)}" for key, text in findings],
+        "warnings": [
+            f"{task.source.place(key)}: {KeyedError(key, text)}" for key, text in findings
+        ],
     }
 
 
@@ -73,7 +75,9 @@ def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:
         if state not in reached and state not in safety_nets.intersection(machine.failure):
             findings.append((("machine",), f"the state {state!r} is unreachable"))
         elif machine.success and state not in hopeful and state not in machine.final:
-            findings.append((("machine",), f"the state {state!r} is a dead end: no success follows"))
+            findings.append(
+                (("machine",), f"the state {state!r} is a dead end: no success follows")
+            )
     if not machine.success:
         findings.append((("machine",), "there is no success state, so success_rate will be 0"))
     if not any(edge.reward for edge in machine.spec.edges):
@@ -100,15 +104,22 @@ def _name_findings(task: Task) -> Iterator[Finding]:
     for name in spec.propositions:
         if name not in named:
             yield ("propositions", name), f"the proposition {name!r} is unused"
-    formulas = [task.names.resolve(parse(text), ()) for text in texts | {*spec.propositions.values()}]
+    formulas = [
+        task.names.resolve(parse(text), ()) for text in texts | {*spec.propositions.values()}
+    ]
     conditions = {atom for formula in formulas for atom in atoms(formula)}
     used = set(map(zone_of, conditions))
     for zone, mask in task.grid.zones.items():
         if zone not in used:
-            yield ("zones",), f"the zone {zone!r} is unused" + " and not on the map" * (not mask.any())
+            yield (
+                ("zones",),
+                f"the zone {zone!r} is unused" + " and not on the map" * (not mask.any()),
+            )
         elif not task.grid.reachable[mask.ravel()].any():
             yield ("map",), f"the zone {zone!r} is walled off from every start"
-    for name in sorted(c.name for c in conditions if isinstance(c, Near) and c.radius <= spec.gossip.margin):
+    for name in sorted(
+        c.name for c in conditions if isinstance(c, Near) and c.radius <= spec.gossip.margin
+    ):
         yield ("gossip", "margin"), f"it leaves nothing of {name}, so no agent can ever see that"
 
 
@@ -120,6 +131,9 @@ def _route_findings(task: Task) -> Iterator[Finding]:
         yield ("map",), f"{problem}: a goal is walled off, or needs the swarm spread out or split"
     elif shortest is not None and shortest > task.deadline:
         key = "deadline" if task.deadline < task.spec.max_cycles else "max_cycles"
-        yield (key,), f"{task.deadline} is shorter than the shortest path, which takes {shortest} steps"
+        yield (
+            (key,),
+            f"{task.deadline} is shorter than the shortest path, which takes {shortest} steps",
+        )
     if task.spec.moves == 4 and task.spec.scope == "swarm" and not task.moves_as_one:
         yield ("moves",), "with no stay move, agents cannot wait for each other on a cell"

@@ -8,13 +8,16 @@ from swarm_envs.errors import InputError
 from swarm_envs.machine.reward_machine import RewardMachine
 from swarm_envs.task.grid import FLOOR, START, WALL
 from swarm_envs.task.loading import load_task
+from swarm_envs.task.task import Task
 
 _CRAFT = {"X": WALL, "A": START, " ": FLOOR, ".": FLOOR}
 # More symbols than a task may have zones, so that too many events get that error.
 _SYMBOLS = "abcdefghijklmnopqrstuvwxyz0123456789BCDEFGHIJKLMNOPQRTUVWYZàáâãäåçèéêëìíîï"
 
 
-def import_task(machine_path: Path, map_path: Path | None, format: str | None) -> dict[str, Any]:
+def import_task(
+    machine_path: Path, map_path: Path | None, format: str | None, overrides: dict[str, Any]
+) -> tuple[dict[str, Any], Task]:
     """A task for one agent with four moves. Without a map, each event gets a cell in a room."""
     machine = RewardMachine.load(machine_path, format)
     events = list(machine.events)
@@ -37,8 +40,9 @@ def import_task(machine_path: Path, map_path: Path | None, format: str | None) -
         "max_cycles": 1000,
         "machine": machine.to_dict(),
     }
-    load_task({"name": machine_path.name, **data})
-    return data
+    task = load_task({"name": machine_path.name, **data}, **overrides)
+    resolved = task.spec.model_dump(mode="json", exclude_unset=True)
+    return data | {key: resolved[key] for key in overrides}, task
 
 
 def craft_rows(text: str, name: str) -> list[str]:
@@ -48,7 +52,9 @@ def craft_rows(text: str, name: str) -> list[str]:
         if not (row := line.rstrip()) or row.lstrip().startswith("#"):
             continue
         if strange := [sign for sign in row if sign not in _CRAFT and not sign.islower()]:
-            raise InputError(f"{name}:{number}: {strange[0]!r} is not X, A, a space or a lower-case label")
+            raise InputError(
+                f"{name}:{number}: {strange[0]!r} is not X, A, a space or a lower-case label"
+            )
         if rows and len(row) != len(rows[0]):
             raise InputError(
                 f"{name}:{number}: the map is ragged: this row has {len(row)} cells and the first "

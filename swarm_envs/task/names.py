@@ -45,7 +45,9 @@ class Names:
         try:
             result = ex.substituted(formula, self._atom)
             if next(islice(ex.atoms(result), limits.EXPRESSION_LENGTH, None), None):
-                raise InputError(f"over the limit of {limits.EXPRESSION_LENGTH:,} terms, written out")
+                raise InputError(
+                    f"over the limit of {limits.EXPRESSION_LENGTH:,} terms, written out"
+                )
         except KeyedError:
             raise
         except InputError as error:

@@ -21,7 +21,9 @@ def possible_labels(task: Task) -> Array | None:
     for bit, condition in enumerate(labeller.conditions):
         groups[condition["order"], condition["rows"][0]].append(bit)
     for (order, row), bits in groups.items():
-        outcomes = _near_outcomes(task, bits) if order == NEAR else _outcomes(task, order, row, bits)
+        outcomes = (
+            _near_outcomes(task, bits) if order == NEAR else _outcomes(task, order, row, bits)
+        )
         if outcomes is None or len(combined) * len(outcomes) > _MOST_COMBINATIONS:
             return None
         combined = (combined[:, None] | outcomes).ravel()
@@ -41,7 +43,9 @@ def _outcomes(task: Task, order: int, row: int, bits: list[int]) -> Array:
     ranges = {1: (low, high), 2: (0, (high - low) ** 2 / 4), 3: (-agents, agents), 4: (-2, agents)}
     probes = _probes(np.append(conditions["low"], conditions["high"]), *ranges[order])[:, None]
     holding = (conditions["low"] < probes) & (probes < conditions["high"])
-    return np.unique(np.append(holding @ (1 << np.array(bits)), [0] * (order > 2)).astype(np.int64))
+    return np.unique(
+        np.append(holding @ (1 << np.array(bits)), [0] * int(order > 2)).astype(np.int64)
+    )
 
 
 def _near_outcomes(task: Task, bits: list[int]) -> Array | None:

@@ -93,7 +93,9 @@ class GossipSpec(Model):
         if isinstance(self.exchanges, str):
             rate = re.match(_PER_AGENT, self.exchanges)
             if not rate or float(rate[2] or 1) == 0:
-                problem = f"should be a number or a rate such as agents/2, not {shorten(self.exchanges)}"
+                problem = (
+                    f"should be a number or a rate such as agents/2, not {shorten(self.exchanges)}"
+                )
                 raise KeyedError(("exchanges",), problem)
         if self.radius is not None and self.graph not in ("geometric", "proximity"):
             raise KeyedError(("radius",), "only geometric and proximity graphs have a radius")
@@ -185,7 +187,9 @@ class TaskSpec(Model):
             raise KeyedError(("noise",), "needs scope: swarm")
         if self.scope == "swarm" and self.erg:
             raise KeyedError(("erg",), "needs scope: agent")
-        if self.gossip.confirm not in (None, 0, "auto") and (self.scope == "agent" or not exchanges):
+        if self.gossip.confirm not in (None, 0, "auto") and (
+            self.scope == "agent" or not exchanges
+        ):
             problem = "needs scope: swarm, two or more agents and at least one exchange"
             raise KeyedError(("gossip", "confirm"), problem)
         return self

@@ -11,7 +11,7 @@ from swarm_envs import limits
 from swarm_envs.core.routes import UNREACHABLE
 from swarm_envs.core.types import Arena, Array, Rules
 from swarm_envs.documents import Document, Key
-from swarm_envs.errors import KeyedError
+from swarm_envs.errors import InputError, KeyedError
 from swarm_envs.gossip.channel import compile_channel
 from swarm_envs.machine.expressions import parse
 from swarm_envs.machine.reward_machine import RewardMachine
@@ -92,8 +92,17 @@ class Task:
         steps = self.steps_to_success[0, self.grid.starts]
         return None if UNREACHABLE in steps else int(steps.max())
 
+    def variant(self, other: "Task") -> "Task":
+        """`other`, if a policy for this task also makes sense there."""
+        if other._fingerprint != self._fingerprint:
+            raise InputError(
+                f"the policy is for another task: it was trained on {self.name}, and the map, "
+                f"moves, propositions or machine of {other.name} differ from that"
+            )
+        return other
+
     @cached_property
-    def fingerprint(self) -> str:
+    def _fingerprint(self) -> str:
         """Equal for tasks in which a cell, a state and a move mean the same."""
         digest = hashlib.sha256(repr((self.grid.free.shape, self.spec.scope)).encode())
         machine = self.rules.machine

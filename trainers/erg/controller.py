@@ -73,7 +73,11 @@ def _record(sight: Sight, erg: Controller, tables: Tables, senses: Senses, stepp
             control.slips += cell != tables.rows[agent] + erg.briefing.offsets[tables.taken[agent]]
         known = model.expressions[model.seen[cell]]
         if not known.entered:
-            known.entered, known.reward, known.ends = 1, senses.reward[agent], senses.terminated[agent]
+            known.entered, known.reward, known.ends = (
+                1,
+                senses.reward[agent],
+                senses.terminated[agent],
+            )
             control.unplanned, news = 1, True
             if known.ends and not erg.briefing.goal[model.seen[cell]]:
                 known.verdict, known.utility, control.unchecked = PENDING, -FAR, 1

@@ -2,13 +2,12 @@
 
 import hashlib
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from swarm_envs.core.types import Array
-from swarm_envs.errors import InputError, KeyedError
+from swarm_envs.errors import InputError
 from swarm_envs.machine.expressions import quoted
 from swarm_envs.render.text import map_text
 from swarm_envs.task.grid import MOVES
@@ -30,7 +29,6 @@ from trainers.erg.model import (
 from trainers.erg.optimality import Judge
 from trainers.learner import Value
 from trainers.policy import TablePolicy
-from trainers.tabular.experience import unfinished
 from trainers.tabular.exploration import as_booleans, as_masks
 from trainers.tabular.learners import Replays, TDLearner, TDParams
 
@@ -78,7 +76,8 @@ class ErgQ(TDLearner[ErgParams]):
             code = np.unique(2 * code + mask.ravel(), return_inverse=True)[1]
         examples = np.unique(code, return_index=True)[1]
         self._zones_of = [
-            sorted(name for name, mask in grid.zones.items() if mask.flat[cell]) for cell in examples
+            sorted(name for name, mask in grid.zones.items() if mask.flat[cell])
+            for cell in examples
         ]
         self._sight = Sight(as_masks(grid.available), code.astype(np.int32))
         self._briefing = Briefing(
@@ -104,7 +103,9 @@ class ErgQ(TDLearner[ErgParams]):
         erg = Controller(*settings, self._briefing, self.models, self._scratch)
         world = self.task.rules, self.worlds.arrays, self.tally
         while True:
-            train_erg(*world, self.rates, self.tables, erg, self._sight, until_steps, until_episodes)
+            train_erg(
+                *world, self.rates, self.tables, erg, self._sight, until_steps, until_episodes
+            )
             for table in np.flatnonzero(control["wants_plan"]):
                 visited = self.models.exits[table] > 0
                 self.tables.q[table, visited] = self._outcome(int(table)).q[visited]
@@ -128,7 +129,14 @@ class ErgQ(TDLearner[ErgParams]):
         slip = min(round(astray, 3) or astray, 1.0)
         exits, barred = as_booleans(self.models.exits[table], len(offsets)), self._barred(table)
         q = None if self.params.planning else self.tables.q[table].copy()
-        inputs = (seen, exits, barred, known["reward"], [slip, self.params.gamma], q if q is not None else 0)
+        inputs = (
+            seen,
+            exits,
+            barred,
+            known["reward"],
+            [slip, self.params.gamma],
+            q if q is not None else 0,
+        )
         key = hashlib.sha1(b"".join(np.asarray(part).tobytes() for part in inputs)).digest()
         if table in self._plans and self._plans[table][0] == key:
             return self._plans[table][1]
@@ -137,7 +145,9 @@ class ErgQ(TDLearner[ErgParams]):
         goal = (seen != UNSEEN) & self._briefing.goal[seen]
         safe = exits.any(1) & ~barred[seen] | goal
         ends = goal | (known["ends"][seen] > 0)
-        mdp = planner.MDP(planner.grid_transitions(step_to, slip), exits, known["reward"][seen], ends)
+        mdp = planner.MDP(
+            planner.grid_transitions(step_to, slip), exits, known["reward"][seen], ends
+        )
         plan = planner.ppferg(mdp, safe, goal)
         lawful = exits & ~self._briefing.forbidden[seen[step_to]]
         if q is None:

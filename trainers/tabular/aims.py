@@ -28,7 +28,9 @@ class Aim(NamedTuple):
 def what_if(task: Task) -> WhatIf:
     """A lone agent, or a swarm in one body, gets the machine's own rewards and transitions."""
     machine, rules = task.rules.machine, task.rules
-    body = body_edges(machine, rules.cell_label if rules.own_machines else cell_labels(rules.labeller))
+    body = body_edges(
+        machine, rules.cell_label if rules.own_machines else cell_labels(rules.labeller)
+    )
     if task.success.any():
         steps = steps_to_success(machine, body, task.success, task.grid)
         if steps[0, task.grid.starts].max() < 0:
@@ -84,7 +86,11 @@ def _choose_aims(task: Task, target: Array, reward: Array) -> dict[int, Aim]:
                 if (key := np.packbits(region).tobytes()) not in middles:
                     middles[key] = _middles(task, region)
                 options.setdefault(state, []).extend(Aim(c, after, amount) for c in middles[key])
-    places = {s: np.array(grid.xy(np.array([a.cell for a in aims]))) for s, aims in options.items() if aims}
+    places = {
+        s: np.array(grid.xy(np.array([a.cell for a in aims])))
+        for s, aims in options.items()
+        if aims
+    }
     values = {state: np.array([aim.gain for aim in options[state]]) for state in places}
 
     def worth(state: int, origin: Array) -> Array:
@@ -96,7 +102,9 @@ def _choose_aims(task: Task, target: Array, reward: Array) -> dict[int, Aim]:
         for state in reversed(places):
             for index, aim in enumerate(options[state]):
                 if aim.target in places:
-                    values[state][index] = aim.gain + worth(aim.target, places[state][:, index]).max()
+                    values[state][index] = (
+                        aim.gain + worth(aim.target, places[state][:, index]).max()
+                    )
         if np.array_equal(before, np.concatenate([[], *values.values()])):
             break
 

@@ -117,7 +117,9 @@ def _remember(replay: Replay, table: int, pair: int, reward: float, after: int) 
 
 
 @rule
-def _replay(rates: Rates, replay: Replay, table: int, q: Array, allowed: Array, stream: Array) -> None:
+def _replay(
+    rates: Rates, replay: Replay, table: int, q: Array, allowed: Array, stream: Array
+) -> None:
     for _ in range(rates.replays):
         pair = replay.tried[table, below(stream, replay.count[table])]
         outcome = replay.outcomes[table, pair]
@@ -150,7 +152,13 @@ def commit(rates: Rates, tables: Tables, senses: Senses) -> None:
 
 @kernel
 def train_td(
-    rules: Rules, worlds: World, tally: Tally, rates: Rates, tables: Tables, steps: int, episodes: int
+    rules: Rules,
+    worlds: World,
+    tally: Tally,
+    rates: Rates,
+    tables: Tables,
+    steps: int,
+    episodes: int,
 ) -> None:
     world = world_at(worlds, 0)
     senses = senses_of(world)

@@ -1,0 +1,136 @@
+"""Commands about many runs: compare, tune, erg-tables and reproduce."""
+
+import logging
+import os
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trainers.cli.console import (
+    Jobs,
+    Json,
+    Params,
+    Report,
+    Resume,
+    Sets,
+    TaskArgument,
+    assignments,
+    progress,
+    reporting,
+)
+from trainers.formatting import fields, table
+
+app = typer.Typer()
+Out = Annotated[Path | None, typer.Option(help="The default is a new folder under runs/.")]
+Count = Annotated[int, typer.Option(min=1, max=10_000)]
+
+
+@app.command()
+@reporting
+def compare(
+    task: TaskArgument,
+    algo: Annotated[
+        list[str], typer.Option(help="Repeat it. NAME:KEY=VALUE,... sets its own parameters.")
+    ],
+    seeds: Count = 10,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="The default is the largest of the algorithms' own.")
+    ] = None,
+    out: Out = None,
+    sets: Sets = None,
+    params: Params = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> Report:
+    """Train several algorithms and seeds, and draw curves with confidence bands."""
+    from swarm_envs.task.loading import load_task
+    from trainers import comparison
+
+    loaded, shared = load_task(task, **assignments(sets, "--set")), assignments(params, "--param")
+    entries = {}
+    for text in algo:
+        name, _, own = text.partition(":")
+        entries[text] = name, shared | assignments(own.split(",") if own else None, "--algo")
+    with progress("runs") as update:
+        result = comparison.compare(loaded, entries, seeds, steps, out, jobs, update)
+    return result, f"{table(result['summary'])}\n\nWrote {result['out']}"
+
+
+@app.command()
+@reporting
+def tune(
+    config: Annotated[str, typer.Argument(help="A shipped sweep's name or a sweep file.")],
+    address: Annotated[
+        str | None, typer.Option(help="A Ray cluster. The default is this machine.")
+    ] = None,
+    storage: Annotated[
+        str | None, typer.Option(help="A path or URI for checkpoints that every node can write.")
+    ] = None,
+    out: Out = None,
+    resume: Resume = False,
+    sets: Sets = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Replaces the sweep's own.")] = None,
+    samples: Annotated[int | None, typer.Option(min=1, help="Replaces the sweep's own.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Validate the sweep and stop.")] = False,
+    as_json: Json = False,
+) -> Report:
+    """Run a Ray Tune sweep. --resume unpickles Tune's state, so resume only your own sweeps."""
+    from swarm_envs.errors import InputError
+    from trainers.runs import unused_folder
+    from trainers.sweeps import load_sweep
+
+    if resume and out is None:
+        raise InputError("--resume needs --out, the sweep folder to go on with")
+    replaced = {key: value for key, value in (("steps", steps), ("samples", samples)) if value}
+    sweep = load_sweep(config, replaced, assignments(sets, "--set"))
+    if check:
+        return sweep.spec.model_dump(mode="json"), "The sweep is valid."
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    os.environ.setdefault("TUNE_GLOBAL_CHECKPOINT_S", "2")  # so that a killed sweep loses little
+    from trainers.rllib.tuning import run_sweep
+
+    with progress("iterations") as update:
+        result = run_sweep(
+            sweep, out or unused_folder(sweep.name), address, storage, resume, update
+        )
+    rows = [{k: v for k, v in row.items() if k != "checkpoint"} for row in result["trials"][:20]]
+    return result, f"{table(rows)}\n\n{fields({k: result[k] for k in ('plot', 'best_checkpoint')})}"
+
+
+@app.command("erg-tables")
+@reporting
+def erg_tables(
+    maps: Count = 10, runs: Count = 10, jobs: Jobs = None, as_json: Json = False
+) -> Report:
+    """Measure the Multi-ERG paper's Tables II to V."""
+    from trainers.reproduction import erg
+
+    with progress("maps") as update:
+        tables = erg.tables(maps, runs, jobs, update)
+    return tables, "\n\n".join(f"{title}\n{table(rows)}" for title, rows in tables.items())
+
+
+@app.command()
+@reporting
+def reproduce(
+    out: Out = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Use the papers' budgets, with DDQN.")
+    ] = False,
+    resume: Resume = False,
+    seeds: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, help="Replaces the number of seeds, maps and runs."),
+    ] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> Report:
+    """Run both papers' experiments, and write one HTML report."""
+    from trainers.reproduction.report import reproduce
+
+    with progress("experiments") as update:
+        result = reproduce(out, full, resume, seeds, jobs, update)
+    return result, f"{table(result['claims'])}\n\nWrote {result['report']}"

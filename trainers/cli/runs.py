@@ -1,0 +1,158 @@
+"""Commands about one run: train, eval and render."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trainers.cli.console import (
+    Json,
+    Params,
+    Report,
+    Resume,
+    Sets,
+    assignments,
+    progress,
+    reporting,
+)
+from trainers.formatting import fields
+
+app = typer.Typer()
+Run = Annotated[Path, typer.Argument(help="A run folder, a policy file or an RLlib checkpoint.")]
+OtherTask = Annotated[
+    str | None, typer.Option("--task", help="Use a variant of the policy's task.")
+]
+Seed = Annotated[int | None, typer.Option(min=0, help="The default is the run's seed, or 0.")]
+Trust = Annotated[
+    bool,
+    typer.Option("--trust-pickle", help="Open a stock RLlib checkpoint, which can run any code."),
+]
+
+
+@app.command()
+@reporting
+def train(
+    task: Annotated[str | None, typer.Argument(help="A built-in name or a task file.")] = None,
+    algo: Annotated[
+        str | None, typer.Option(help="The default is swarm-crm, or erg-q for an ERG task.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=0, help="The default depends on the algorithm.")
+    ] = None,
+    seed: Seed = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The default is a new folder under runs/.")
+    ] = None,
+    resume: Resume = False,
+    sets: Sets = None,
+    params: Params = None,
+    eval_every: Annotated[
+        int | None, typer.Option(min=1, help="By default the gaps widen as training goes on.")
+    ] = None,
+    eval_episodes: Annotated[int | None, typer.Option(min=1, help="The default is 100.")] = None,
+    checkpoint_seconds: Annotated[
+        float, typer.Option(min=0, help="Time between checkpoints.")
+    ] = 30,
+    as_json: Json = False,
+) -> Report:
+    """Train, evaluate and write a run folder."""
+    from trainers import training
+
+    with progress("training") as update:
+
+        def show(session: Any, budget: int) -> None:
+            update(session.learner.steps, budget, f"success {session.rows[-1]['success_rate']:.0%}")
+
+        result = training.train(
+            task,
+            algo,
+            steps=steps,
+            seed=seed,
+            params=assignments(params, "--param"),
+            overrides=assignments(sets, "--set"),
+            out=out,
+            resume=resume,
+            eval_every=eval_every,
+            eval_episodes=eval_episodes,
+            checkpoint_seconds=checkpoint_seconds,
+            on_progress=show,
+        )
+    figures = {key: value for key, value in result.items() if key not in ("arrows", "warnings")}
+    for key in figures.keys() & {"avoid", "needed"}:
+        figures[key] = ["∧".join(zones) for zones in figures[key]]
+    arrows = [result["arrows"]] if 0 < len(result.get("arrows", "")) < 10_000 else []
+    warnings = "\n".join(f"warning: {text}" for text in result["warnings"])
+    return result, "\n\n".join([*arrows, fields(figures), warnings]).rstrip()
+
+
+@app.command("eval")
+@reporting
+def evaluate(
+    run: Run,
+    task: OtherTask = None,
+    sets: Sets = None,
+    episodes: Annotated[int, typer.Option(min=1, max=10**7, help="Greedy episodes.")] = 100,
+    seed: Seed = None,
+    trust_pickle: Trust = False,
+    as_json: Json = False,
+) -> Report:
+    """Score a policy."""
+    from trainers import evaluation
+
+    policy = _policy(run, task, sets, trust_pickle)
+    result = evaluation.describe(policy.task) | evaluation.evaluate(
+        policy, episodes, _seed(run, seed)
+    )
+    return result, fields(result)
+
+
+@app.command()
+@reporting
+def render(
+    run: Run,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="The default is render.gif in the run folder."),
+    ] = None,
+    task: OtherTask = None,
+    sets: Sets = None,
+    seed: Seed = None,
+    trust_pickle: Trust = False,
+    as_json: Json = False,
+) -> Report:
+    """Animate one episode of a policy, as a GIF."""
+    from swarm_envs.errors import InputError
+    from trainers.animation import write_gif
+
+    policy = _policy(run, task, sets, trust_pickle)
+    out = out or (run if run.is_dir() else run.parent) / "render.gif"
+    if out.suffix.lower() != ".gif":
+        raise InputError(f"{out}: the animation's name must end in .gif")
+    result = {"out": str(out), "steps": write_gif(policy, out, _seed(run, seed))}
+    return result, fields(result)
+
+
+def _policy(run: Path, task: str | None, sets: list[str] | None, trust_pickle: bool) -> Any:
+    from swarm_envs.errors import InputError
+    from trainers.policy import POLICY_FILE, Policy, load_policy
+
+    policy: Policy
+    if (run / POLICY_FILE).exists() or not (run / "class_and_ctor_args.pkl").exists():
+        policy = load_policy(run)
+    elif trust_pickle:
+        from trainers.rllib.stock import load_stock_policy
+
+        policy = load_stock_policy(run)
+    else:
+        raise InputError(
+            f"{run} holds only pickles, and opening a pickle can run any code; "
+            "if you trust its source, pass --trust-pickle"
+        )
+    return policy.on(task, **assignments(sets, "--set")) if task or sets else policy
+
+
+def _seed(run: Path, seed: int | None) -> int:
+    from trainers.runs import CONFIG, read_config
+
+    config = read_config(run) if seed is None and (run / CONFIG).is_file() else None
+    return config.seed if config else seed or 0

@@ -1,0 +1,1 @@
+"""Both papers' experiments, our own, and the report that holds them."""

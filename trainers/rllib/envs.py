@@ -1,0 +1,148 @@
+"""Environments as RLlib's runners need them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
+
+from swarm_envs.core.types import Array
+from swarm_envs.errors import InputError
+from swarm_envs.registry import parallel_env
+
+MODULE_ID = "swarm"
+
+
+def _to_shared_module(agent: Any, episode: Any = None, **kwargs: Any) -> str:
+    return MODULE_ID
+
+
+def one_shared_module() -> dict[str, Any]:
+    """Arguments for `config.multi_agent` that give every agent the same module."""
+    return {"policies": {MODULE_ID}, "policy_mapping_fn": _to_shared_module}
+
+
+class _Adapter(MultiAgentEnv):
+    """Unlike RLlib's own wrapper, this keeps the agents' order and can render."""
+
+    def __init__(self, env: Any, observed: spaces.Space[Any], moves: Mapping[Any, Any]) -> None:
+        super().__init__()
+        self.env, self.render_mode = env, getattr(env, "render_mode", None)
+        self.possible_agents = list(moves)
+        self.agents = self.possible_agents.copy()
+        self.observation_spaces = dict.fromkeys(moves, observed)
+        self.action_spaces = dict(moves)
+        self._numbers = {agent: number for number, agent in enumerate(moves)}
+        self._share = 1.0
+
+    def _observed(self, observations: dict[Any, Any]) -> dict[Any, Array]:
+        raise NotImplementedError
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        observations, infos = self.env.reset(seed=seed, options=options)
+        self.agents = list(observations)
+        return self._observed(observations), infos
+
+    def step(self, actions: dict[Any, Any]) -> tuple[Any, ...]:
+        observations, rewards, terminated, truncated, infos = self.env.step(actions)
+        over, cut = not self.env.agents, any(truncated.values())
+        self.agents = [*self.env.agents] or [*observations]
+        return (
+            self._observed(observations),
+            {agent: reward * self._share for agent, reward in rewards.items()},
+            {"__all__": over and not cut, **terminated},
+            {"__all__": over and cut, **truncated},
+            infos,
+        )
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+
+class SwarmMultiAgentEnv(_Adapter):
+    """A task for any RLlib algorithm. `env_config` is `task`, overrides, and two switches.
+
+    `split_reward` (on) gives each agent 1/N of its reward. RLlib adds returns up over agents, so
+    its figures then mean what ours do. `number_agents` (off) appends the agent's number to its
+    observation, which a module with a table for each agent needs.
+    """
+
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        overrides = dict(config or {})
+        if "task" not in overrides:
+            raise InputError("env_config needs a `task`: a built-in name, a path or a mapping")
+        self._numbered, split = (
+            overrides.pop("number_agents", False),
+            overrides.pop("split_reward", True),
+        )
+        env = parallel_env(overrides.pop("task"), **overrides)
+        highs = np.array([1] * env.task.observation_size + [env.task.agents] * self._numbered)
+        super().__init__(env, spaces.Box(0, highs.astype(np.float32)), env.action_spaces)
+        self._share = 1 / env.task.agents if split else 1.0
+
+    def _observed(self, observations: dict[Any, Any]) -> dict[Any, Array]:
+        if not self._numbered:
+            return observations
+        numbers = [[self._numbers[agent]] for agent in observations]
+        rows = np.concatenate([list(observations.values()), numbers], axis=1, dtype=np.float32)
+        return dict(zip(observations, rows, strict=True))
+
+
+class EnumeratedEnv(_Adapter):
+    """Anyone's Parallel or multi-agent environment, observed as (table row, agent number)."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        env = config["make"]()
+        if isinstance(env, MultiAgentEnv):
+            agents = sorted(env.possible_agents or env.agents, key=str)
+            seen, moves = map(env.get_observation_space, agents), map(env.get_action_space, agents)
+        elif hasattr(env, "possible_agents") and not hasattr(env, "agent_iter"):
+            agents = env.possible_agents
+            seen, moves = map(env.observation_space, agents), map(env.action_space, agents)
+        else:
+            raise InputError(f"{type(env).__name__} is not a Parallel or multi-agent environment")
+        self._space, self._moves = _the_one(seen, "observation"), _the_one(moves, "action")
+        if not isinstance(self._moves, spaces.Discrete) or self._moves.start:
+            raise InputError(f"a table needs Discrete actions that start at 0, not {self._moves}")
+        self._lowest, self._sizes = _extent(self._space)
+        rows = int(np.prod(self._sizes, dtype=object))
+        if rows > 2**24:
+            raise InputError(f"{self._space} has {rows:,} values, too many for a table")
+        observed = spaces.Box(0, np.array([rows, len(agents)], np.float32))
+        super().__init__(env, observed, dict.fromkeys(agents, self._moves))
+
+    def _observed(self, observations: dict[Any, Any]) -> dict[Any, Array]:
+        return {
+            agent: np.array([self._row(seen), self._numbers[agent]], np.float32)
+            for agent, seen in observations.items()
+        }
+
+    def _row(self, observation: Any) -> int:
+        return int(np.ravel_multi_index(tuple(np.ravel(observation) - self._lowest), self._sizes))
+
+
+def _the_one(found: Any, what: str) -> Any:
+    first, *others = found
+    if any(other != first for other in others):
+        raise InputError(f"the tabular learners need one {what} space for all agents")
+    return first
+
+
+def _extent(space: Any) -> tuple[Array, tuple[int, ...]]:
+    """The lowest value and the number of values of each component."""
+    if isinstance(space, spaces.Discrete):
+        lowest, sizes = np.ravel(space.start), np.ravel(space.n)
+    elif isinstance(space, spaces.MultiDiscrete):
+        lowest, sizes = space.start.ravel(), space.nvec.ravel()
+    elif isinstance(space, spaces.MultiBinary):
+        lowest, sizes = np.zeros(space.shape, int).ravel(), np.full(space.shape, 2).ravel()
+    elif isinstance(space, spaces.Box) and space.dtype.kind in "iub":
+        lowest = space.low.ravel().astype(np.int64)
+        sizes = space.high.ravel().astype(object) - lowest + 1
+    else:
+        raise InputError(f"the tabular learners need discrete observations, not {space}")
+    return lowest, tuple(map(int, sizes))

@@ -1,0 +1,110 @@
+"""Tables as an RLModule, and the RLlib Learner that holds it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from ray.rllib.core.rl_module.torch import TorchRLModule
+
+from swarm_envs.core.types import Array
+from swarm_envs.errors import InputError
+from swarm_envs.task.loading import load_task
+from trainers.policy import decode, memory_size
+from trainers.rllib.envs import MODULE_ID
+from trainers.tabular.exploration import epsilon_at
+from trainers.tabular.td import td_update
+
+
+class TableModule(TorchRLModule):
+    """`values[table, row, move]` and the greedy `actions[table, row]`.
+
+    On our tasks a row is `memory * cells + cell`, read from the observation.
+    """
+
+    def setup(self) -> None:
+        config = self.model_config
+        self._task = load_task(config["task"]) if config["task"] else None
+        if self._task:
+            rows = memory_size(self._task, config["memory"]) * self._task.grid.cells
+        else:
+            rows = int(self.observation_space.high[0])
+        shape = (config["tables"], rows, int(self.action_space.n))
+        self.register_buffer(
+            "values", torch.full(shape, config["initial_value"], dtype=torch.float64)
+        )
+        self.register_buffer("actions", torch.zeros(shape[:2], dtype=torch.int64))
+        self.steps = 0
+        self._random = np.random.default_rng(config["seed"])
+
+    def locate(self, observations: Array) -> tuple[Array, Array]:
+        """The table and row of each observation."""
+        size, count = self._task.observation_size if self._task else 1, len(self.actions)
+        if observations.shape[-1] == size + 1:
+            agents, observations = observations[:, -1].astype(np.int64), observations[:, :-1]
+        elif count in (1, len(observations)):
+            agents = np.arange(len(observations))
+        else:
+            raise InputError(
+                f"there is a table for each of {count} agents: pass all their observations in "
+                "order, or append the agent's number to each"
+            )
+        if not self._task:
+            return agents * (count > 1), observations[:, 0].astype(np.int64)
+        memory, cells = decode(self._task, self.model_config["memory"], observations)
+        return agents * (count > 1), memory * self._task.grid.cells + cells
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        return {Columns.ACTIONS: self.actions[self.locate(np.asarray(batch[Columns.OBS]))]}
+
+    def _forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        values = self.values.numpy()[self.locate(np.asarray(batch[Columns.OBS]))]
+        draws = 1 if self.model_config["shared_draws"] else len(values)
+        exploring = self._random.random((draws, 1)) < epsilon_at(
+            self.model_config["epsilon"], self.steps
+        )
+        candidates = exploring | (values == values.max(1, keepdims=True))
+        ranks = 1 + self._random.random((draws, values.shape[1]))
+        return {Columns.ACTIONS: torch.from_numpy((candidates * ranks).argmax(1))}
+
+    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        # RLlib's own would round float64 to float32.
+        tables = {name: buffer.numpy().copy() for name, buffer in self.named_buffers()}
+        return {**tables, "steps": self.steps}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for name, buffer in self.named_buffers():
+            buffer.numpy()[...] = state[name].reshape(buffer.shape)
+        # The draws are a function of the seed and the step, so they need no saving.
+        self.steps = int(state["steps"])
+        self._random = np.random.default_rng([self.model_config["seed"], self.steps])
+
+
+class TableLearner(TorchLearner):
+    """It has no loss and no optimiser. On a foreign environment it applies the TD rule."""
+
+    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
+        pass
+
+    def compute_loss_for_module(self, **kwargs: Any) -> Any:
+        raise NotImplementedError("tables are not trained by gradients")
+
+    def learn_from(self, episodes: list[Any], alpha: float, gamma: float, on_policy: bool) -> None:
+        module = self.module[MODULE_ID]
+        values = module.values.numpy()
+        for episode in episodes:
+            module.steps += len(episode)
+            for own in episode.agent_episodes.values():
+                if not len(own):
+                    continue
+                tables, rows = module.locate(np.array(own.get_observations()))
+                q, moves = values[tables[0]], own.get_actions()
+                for step, reward in enumerate(own.get_rewards()):
+                    last, after = step == len(own) - 1, q[rows[step + 1]]
+                    # At the end of a fragment SARSA's next move is unknown, so the best stands in.
+                    future = after[moves[step + 1]] if on_policy and not last else after.max()
+                    pair = rows[step], moves[step]
+                    future = 0.0 if last and own.is_terminated else future
+                    q[pair] = td_update(q[pair], reward, future, alpha, gamma)
+        module.actions.copy_(module.values.argmax(2))

@@ -1,0 +1,191 @@
+"""Run a sweep with Ray Tune."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
+from ray.tune.search.basic_variant import BasicVariantGenerator
+
+from swarm_envs.errors import InputError
+from swarm_envs.files import write_text
+from trainers import runs
+from trainers.plots import Band, write_bands
+from trainers.rllib.cluster import start_ray
+from trainers.rllib.configs import CONFIGS
+from trainers.sweeps import Search, Sweep
+
+_FIGURES = ("success_area", "success_rate", "mean_steps", "mean_return", "env_steps")
+_PLOTTED, _RETRIES, _TRIALS = 8, 3, "trials"
+
+
+def run_sweep(
+    sweep: Sweep,
+    out: Path,
+    address: str | None = None,
+    storage: str | None = None,
+    resume: bool = False,
+    on_result: Callable[[int, int], None] = lambda done, total: None,
+) -> dict[str, Any]:
+    """Returns the ranked trials, the plot's path and the best checkpoint's."""
+    spec, space = sweep.spec, _param_space(sweep)
+    algorithm = CONFIGS[spec.algo[0]][0].algorithm
+    described = {
+        "sweep": spec.model_dump(mode="json"),
+        "task": sweep.task.to_dict(),
+        "storage": storage,
+    }
+    with runs.claimed(out, resume):
+        runs.record_or_match(out / "sweep.json", described)
+        start_ray(address)
+        root = storage or str(out.resolve())
+        name = f"{out.name}-{_TRIALS}" if storage else _TRIALS
+        if tune.Tuner.can_restore(f"{root}/{name}"):
+            if not resume:
+                raise InputError(f"{root}/{name} already holds a sweep; pass --resume")
+            tuner = tune.Tuner.restore(
+                f"{root}/{name}", algorithm, resume_errored=True, param_space=space
+            )
+        else:
+            tuner = _new_tuner(sweep, algorithm, space, root, name)
+        _Progress.report = staticmethod(on_result)
+        results = tuner.fit()
+        if results.errors:
+            raise InputError(
+                f"{len(results.errors)} trials failed; the first with: {results.errors[0]}"
+            )
+        if any(not result.metrics.get("done") for result in results):
+            raise KeyboardInterrupt(f"saved; go on with the same command and --resume --out {out}")
+        return _ranked(sweep, list(results), out)
+
+
+def _domain(search: Search) -> Any:
+    if search.grid:
+        return tune.grid_search(list(search.grid)) if len(search.grid) > 1 else search.grid[0]
+    if search.choice:
+        return tune.choice(list(search.choice))
+    whole = isinstance(search.values[0], int)
+    if search.uniform:
+        return tune.randint(*search.values) if whole else tune.uniform(*search.values)
+    return tune.lograndint(*search.values) if whole else tune.loguniform(*search.values)
+
+
+def _param_space(sweep: Sweep) -> dict[str, Any]:
+    spec = sweep.spec
+    if len({CONFIGS[algo][0] for algo in spec.algo}) > 1:
+        raise InputError("a sweep's algorithms must be of one family; `swarm compare` takes any")
+    config = CONFIGS[spec.algo[0]][0]().task(sweep.task)
+    searches = {
+        **spec.params,
+        "learner": Search(grid=tuple(CONFIGS[algo][1] for algo in spec.algo)),
+        "seed": Search(grid=tuple(range(spec.seeds))),
+    }
+    per_iteration = -(-spec.steps // spec.iterations)
+    fixed = {
+        "env": config.env,
+        "env_config": config.env_config,
+        "steps_per_iteration": per_iteration,
+    }
+    return fixed | {name: _domain(search) for name, search in searches.items()}
+
+
+def _new_tuner(sweep: Sweep, algorithm: type, space: dict[str, Any], root: str, name: str) -> Any:
+    spec, scheduler = sweep.spec, None
+    if spec.scheduler == "asha":
+        grace = max(spec.iterations // 4, 1)
+        scheduler = ASHAScheduler(max_t=spec.iterations, grace_period=grace, reduction_factor=2)
+    elif spec.scheduler == "pbt":
+        changing = {key: search for key, search in spec.params.items() if not search.grid}
+        scheduler = PopulationBasedTraining(
+            time_attr="training_iteration",
+            perturbation_interval=max(spec.iterations // 4, 1),
+            hyperparam_mutations={key: _domain(search) for key, search in changing.items()},
+            custom_explore_fn=lambda config: _within(config, changing),
+            log_config=False,
+        )
+    return tune.Tuner(
+        algorithm,
+        param_space=space,
+        tune_config=tune.TuneConfig(
+            metric=spec.metric,
+            mode="min" if spec.metric == "mean_steps" else "max",
+            num_samples=spec.samples,
+            search_alg=BasicVariantGenerator(constant_grid_search=True, random_state=0),
+            scheduler=scheduler,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name=name,
+            storage_path=root,
+            stop={"training_iteration": spec.iterations},
+            # Population-based training may still need a trial's older checkpoints.
+            checkpoint_config=tune.CheckpointConfig(
+                num_to_keep=None if spec.scheduler == "pbt" else 2, checkpoint_frequency=1
+            ),
+            failure_config=tune.FailureConfig(max_failures=_RETRIES),
+            callbacks=[_Progress(spec.iterations)],
+            verbose=0,
+        ),
+    )
+
+
+def _within(config: dict[str, Any], searches: dict[str, Search]) -> dict[str, Any]:
+    """Tune perturbs by a factor, which can leave the range or the list."""
+    for name, search in searches.items():
+        if search.choice:
+            config[name] = min(search.choice, key=lambda value: abs(value - config[name]))
+        else:
+            config[name] = min(max(config[name], search.values[0]), search.values[1])
+    return config
+
+
+class _Progress(tune.Callback):
+    report: Any = None  # on the class, since Tune pickles the instance to resume from
+
+    def __init__(self, iterations: int) -> None:
+        self._iterations = iterations
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        done = sum(
+            self._iterations
+            if trial.is_finished()
+            else trial.last_result.get("training_iteration", 0)
+            for trial in trials
+        )
+        _Progress.report(done, self._iterations * len(trials))
+
+
+def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
+    spec = sweep.spec
+    sign = 1 if spec.metric == "mean_steps" else -1
+    results.sort(key=lambda r: (sign * r.metrics[spec.metric], r.metrics["mean_steps"], r.path))
+    varied = [name for name, search in spec.params.items() if len(search.values) > 1]
+    varied += ["learner"] * (len(spec.algo) > 1) + ["seed"] * (spec.seeds > 1)
+    rows, bands = [], {}
+    for rank, result in enumerate(results, 1):
+        settings = {name: result.config[name] for name in varied}
+        figures = {name: result.metrics[name] for name in _FIGURES}
+        rows.append({"rank": rank, **settings, **figures, "checkpoint": result.checkpoint.path})
+        if rank <= _PLOTTED:
+            curve = result.metrics_dataframe.drop_duplicates("env_steps", keep="last").sort_values(
+                "env_steps"
+            )
+            shown = ", ".join(
+                f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items()
+            )
+            success = np.array(curve["success_rate"])
+            bands[f"{rank}. {shown}"] = Band(
+                np.array(curve["env_steps"]), success, success, success
+            )
+    write_text(out / "ranking.csv", runs.csv_text(rows))
+    write_bands(out / "sweep.png", bands, f"{sweep.name}: the best trials on {sweep.task.name}")
+    return {
+        "trials": rows,
+        "plot": str(out / "sweep.png"),
+        "best_checkpoint": rows[0]["checkpoint"],
+        "out": os.fspath(out),
+    }
