@@ -17,8 +17,13 @@ def measure(labeller: Labeller, cells: Array, moments: Array) -> None:
         power, first = labeller.powers[feature, 0], labeller.powers[feature, 1]
         values, total = labeller.features[first], 0.0
         if power == 1:
-            for cell in cells:
-                total += values[cell]
+            # Two sums, so that each addition need not wait for the one before.
+            half, other = len(cells) // 2, values[cells[-1]] if len(cells) & 1 else 0.0
+            rest = cells[half:]
+            for agent in range(half):
+                total += values[cells[agent]]
+                other += values[rest[agent]]
+            total += other
         else:
             mean = moments[first, 0]
             for cell in cells:
@@ -74,10 +79,10 @@ def _mark_near(near: Any, sums: Array, moments: Array, reach: float, bit: int, b
 @rule
 def _label_of(labeller: Labeller, bits: int) -> int:
     if len(labeller.label_table):
-        return int(labeller.label_table[bits])
+        return int(labeller.label_table[np.uint64(bits)])
     label = 0
     for proposition in range(len(labeller.propositions.entry)):
-        label |= decide(labeller.propositions, proposition, bits) << proposition
+        label |= int(decide(labeller.propositions, proposition, bits)) << proposition
     return label
 
 

@@ -1,5 +1,7 @@
 """Where agents start, how they move, and where they sense that they are."""
 
+import numpy as np
+
 from swarm_envs.core.jit import rule
 from swarm_envs.core.random import below, uniform
 from swarm_envs.core.types import Arena, Array, World
@@ -19,12 +21,14 @@ def place(arena: Arena, world: World) -> None:
 
 @rule
 def move(arena: Arena, world: World, actions: Array) -> None:
+    moves = arena.step_to.shape[1]
+    stretch = moves / arena.slip
     for agent in range(len(actions)):
         action = actions[agent]
         if arena.slip > 0:
-            draw = uniform(world.stream)
-            if draw < arena.slip:
-                action = below(world.stream, arena.step_to.shape[1])
+            # A draw under the slip is still uniform, so it also picks the move, with no branch.
+            scaled = uniform(world.stream) * stretch
+            action = np.uint8(min(scaled, moves - 1.0)) if scaled < moves else action
         if not (world.stuck[agent] | world.terminated[agent]):
             world.cell[agent] = arena.step_to[world.cell[agent], action]
 

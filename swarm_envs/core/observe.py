@@ -1,5 +1,7 @@
 """Observations: only what each agent could know, scaled to [0, 1]."""
 
+import numpy as np
+
 from swarm_envs.core.jit import rule
 from swarm_envs.core.types import Array, Rules, View, World
 
@@ -16,11 +18,11 @@ def observe(rules: Rules, view: View, world: World, out: Array) -> None:
     agents, labels = len(world.cell), len(rules.labeller.propositions.entry)
     if view.position >= 0:
         for agent in range(agents):
-            out[agent, view.position] = view.coordinates[world.sensed[agent], 0]
-            out[agent, view.position + 1] = view.coordinates[world.sensed[agent], 1]
+            place = view.coordinates[world.sensed[agent]]
+            out[agent, view.position], out[agent, view.position + 1] = place[0], place[1]
     if view.machine_state >= 0:
         for agent in range(agents):
-            out[agent, view.machine_state + world.belief[agent]] = 1
+            out[agent, np.uint32(view.machine_state + world.belief[agent])] = 1
     if view.labels >= 0:
         for agent in range(agents):
             _write_bits(out[agent], view.labels, world.label[agent], labels)

@@ -44,6 +44,7 @@ def world_at(worlds: World, index: int) -> World:
 def advance(rules: Rules, world: World, actions: Array) -> None:
     """Take a step or, once the episode is over, start the next and ignore the actions."""
     status, starting = world.status[0], world.status[0].running == 0
+    shaped = len(rules.potential) > 0
     if starting:
         place(rules.arena, world)
     else:
@@ -60,11 +61,11 @@ def advance(rules: Rules, world: World, actions: Array) -> None:
     _label(rules, world)
     if starting:
         return
+    _advance_beliefs(rules.machine, world, rules.channel.confirm > 0)
     if rules.own_machines:
-        _advance_own_machines(rules.machine, world)
+        _pay_each(rules.machine, world, shaped)
     else:
-        _advance_beliefs(rules.machine, world, rules.channel.confirm > 0)
-        _advance_true_machine(rules.machine, world)
+        _advance_true_machine(rules.machine, world, shaped)
     _add_potential(rules, world, 1.0, rules.shaping_gamma)
     status.time += 1
     if status.time >= rules.max_cycles:
@@ -91,9 +92,10 @@ def _begin(features: Array, world: World) -> None:
 @rule
 def _label(rules: Rules, world: World) -> None:
     measure(rules.labeller, world.cell, world.moments)
-    if rules.own_machines:
+    if rules.labels_by_cell:
         for agent in range(len(world.cell)):
             world.label[agent] = rules.cell_label[world.cell[agent]]
+        world.true_label[0] = world.label[0]
     else:
         read_labels(rules.labeller, world.moments, True, world.true_label)
         read_labels(rules.labeller, world.estimates, False, world.label)
@@ -104,7 +106,6 @@ def _advance_beliefs(machine: Machine, world: World, confirming: bool) -> None:
     """Equation 11. With confirming on, a label only proposes the next state."""
     for agent in range(len(world.cell)):
         world.history[agent] |= world.label[agent]
-    for agent in range(len(world.cell)):
         edge = decide(machine.edges, world.belief[agent], world.label[agent])
         if not confirming:
             world.belief[agent] = machine.target[edge]
@@ -114,13 +115,13 @@ def _advance_beliefs(machine: Machine, world: World, confirming: bool) -> None:
 
 
 @rule
-def _advance_true_machine(machine: Machine, world: World) -> None:
+def _advance_true_machine(machine: Machine, world: World, shaped: bool) -> None:
     status = world.status[0]
     edge = decide(machine.edges, status.state, world.true_label[0])
     status.state, status.paid = machine.target[edge], machine.reward[edge]
     paid = status.paid
     for agent in range(len(world.cell)):
-        world.reward[agent] += paid
+        world.reward[agent] = paid + world.reward[agent] if shaped else paid
     if machine.final[status.state]:
         status.running = 0
         for agent in range(len(world.cell)):
@@ -128,12 +129,11 @@ def _advance_true_machine(machine: Machine, world: World) -> None:
 
 
 @rule
-def _advance_own_machines(machine: Machine, world: World) -> None:
-    _advance_beliefs(machine, world, False)
+def _pay_each(machine: Machine, world: World, shaped: bool) -> None:
     paid, running = 0.0, 0
     for agent in range(len(world.cell)):
         reward = machine.reward[world.edge[agent]]
-        world.reward[agent] += reward
+        world.reward[agent] = reward + world.reward[agent] if shaped else reward
         world.terminated[agent] = machine.final[world.belief[agent]]
         paid += reward
         running += not world.terminated[agent]
@@ -148,6 +148,3 @@ def _add_potential(rules: Rules, world: World, keep: float, weight: float) -> No
             state = world.belief[agent] if rules.own_machines else world.status[0].state
             potential = rules.potential[state, world.cell[agent]]
             world.reward[agent] = keep * world.reward[agent] + weight * potential
-    elif keep == 0.0:
-        for agent in range(len(world.cell)):
-            world.reward[agent] = 0.0

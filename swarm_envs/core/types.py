@@ -100,6 +100,7 @@ class Rules(NamedTuple):
     machine: Machine
     channel: Channel
     own_machines: bool  # `scope: agent`
+    labels_by_cell: bool  # every label is the label of one agent's own cell
     cell_label: Array  # [cell] the label of one body on that cell
     max_cycles: int
     potential: Array  # [state, cell]; empty without shaping

@@ -38,6 +38,11 @@ class Grid:
     def cells(self) -> int:
         return self.free.size
 
+    @property
+    def offsets(self) -> Array:
+        """[move] the change in cell, where nothing is in the way."""
+        return np.array([dy * self.width + dx for dx, dy in MOVES])
+
     def xy(self, cells: Array | int) -> tuple[Array, Array]:
         y, x = np.divmod(np.asarray(cells, np.int64), self.width)
         return x, y

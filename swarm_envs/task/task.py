@@ -56,6 +56,7 @@ class Task:
             machine,
             compile_channel(spec, grid.width, grid.height, self.moves_as_one),
             spec.scope == "agent",
+            spec.scope == "agent" or (spec.agents == 1 and not (spec.noise or spec.gossip.margin)),
             cell_labels(labeller._replace(margin=0.0)),
             spec.max_cycles,
             np.empty((0, 0)),

@@ -10,7 +10,6 @@ from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.machine.expressions import quoted
 from swarm_envs.render.text import map_text
-from swarm_envs.task.grid import MOVES
 from swarm_envs.task.task import Task
 from trainers.erg import planner
 from trainers.erg.controller import Controller, Sight, train_erg
@@ -81,7 +80,7 @@ class ErgQ(TDLearner[ErgParams]):
         ]
         self._sight = Sight(as_masks(grid.available), code.astype(np.int32))
         self._briefing = Briefing(
-            np.array([dy * grid.width + dx for dx, dy in MOVES[: task.spec.moves]]),
+            grid.offsets[: task.spec.moves],
             task.goal[examples],
             ~task.preserved[examples] & ~task.goal[examples],
             np.array([not names for names in self._zones_of]),

@@ -20,6 +20,7 @@ from trainers.tabular.exploration import Schedule, best_moves, best_value, epsil
 from trainers.tabular.td import own, td_update
 
 OUTCOMES = 5  # where a move can end: north, south, west, east, or in place
+_PER_TRIAL = OUTCOMES  # after the counts comes one over their sum
 SWEEP = np.dtype([("cells", np.int64), ("cursor", np.int64)])
 
 
@@ -36,7 +37,7 @@ class Settings(NamedTuple):
     gamma: float
     epsilon: Schedule
     replays: int
-    offsets: Array  # [outcome] the change in cell
+    around: Array  # [cell, outcome] on the open plane: it says nothing of walls
     running: Array  # the machine states that are not final
     what_if: WhatIf
 
@@ -46,7 +47,7 @@ class Tables(NamedTuple):
 
     q: Array  # [table, cell, state, move]
     entry: Array  # [table, cell, state] the bracket in the update
-    counts: Array  # [table, cell, move, outcome]
+    counts: Array  # [table, cell, move, outcome or _PER_TRIAL]
     tried: Array  # [table, cell] moves
     novelty: Array  # [table, cell, move] falls with each trial, and with distance from the untried
     visited: Array  # [table, cell] in order of first visit
@@ -63,20 +64,17 @@ class Agents(NamedTuple):
 
 
 @rule
-def _back_up(settings: Settings, tables: Tables, table: int, cell: int, moves: int) -> None:
+def _back_up(settings: Settings, tables: Tables, table: int, cell: int, first: int, end: int) -> None:
     q, entry, what_if = tables.q[table, cell], tables.entry[table], settings.what_if
-    last = len(entry) - 1
-    for move in range(q.shape[1]):
-        if (moves >> move) & 1:
-            counts, trials = tables.counts[table, cell, move], 0.0
-            for outcome in range(OUTCOMES):
-                trials += counts[outcome]
-            for state in settings.running:
-                total = 0.0
-                for outcome in range(OUTCOMES):
-                    there = np.uint32(min(max(cell + settings.offsets[outcome], 0), last))
-                    total += counts[outcome] * entry[there, state]
-                q[state, move] = td_update(q[state, move], total / trials, 0.0, settings.alpha, 0.0)
+    counts, around = tables.counts[table, cell], settings.around[cell]
+    for state in settings.running:
+        north, south = entry[around[0], state], entry[around[1], state]
+        west, east, here = entry[around[2], state], entry[around[3], state], entry[cell, state]
+        for move in range(first, end):
+            seen = counts[move]
+            total = seen[0] * north + seen[1] * south + seen[2] * west + seen[3] * east
+            target = (total + seen[4] * here) * seen[_PER_TRIAL]
+            q[state, move] = td_update(q[state, move], target, 0.0, settings.alpha, 0.0)
     for state in settings.running:
         future = best_value(q[what_if.target[cell, state]], tables.tried[table, cell])
         carry = settings.gamma * what_if.carry[cell, state]
@@ -87,20 +85,22 @@ def _back_up(settings: Settings, tables: Tables, table: int, cell: int, moves: i
 def _learn(settings: Settings, tables: Tables, agents: Agents, senses: Senses) -> None:
     for agent in range(len(agents.actions)):
         origin, move = agents.origin[agent], agents.actions[agent]
-        shift, outcome = np.int64(senses.cell[agent]) - np.int64(origin), -1
+        cell, matches = senses.cell[agent], 0
         for candidate in range(OUTCOMES):
-            outcome = candidate if settings.offsets[candidate] == shift else outcome
+            matches |= (settings.around[origin, candidate] == cell) << candidate
         # An agent that has never moved may be stuck, and would teach the others a false wall.
-        agents.mobile[agent] |= shift != 0
-        if outcome < 0 or not (agents.acting[agent] & agents.mobile[agent]):
+        agents.mobile[agent] |= cell != origin
+        if not (agents.acting[agent] & agents.mobile[agent] & (matches > 0)):
             continue
         table = own(tables.q, agent)
         if not tables.tried[table, origin]:
             tables.visited[table, tables.sweep[table].cells] = origin
             tables.sweep[table].cells += 1
         tables.tried[table, origin] |= 1 << move
-        tables.counts[table, origin, move, outcome] += 1
-        _back_up(settings, tables, table, origin, 1 << move)
+        seen = tables.counts[table, origin, move]
+        seen[pick(matches, 0.0)] += 1
+        seen[_PER_TRIAL] = 1 / (seen[0] + seen[1] + seen[2] + seen[3] + seen[4])
+        _back_up(settings, tables, table, origin, move, move + 1)
 
 
 @rule
@@ -111,7 +111,7 @@ def _replay(settings: Settings, tables: Tables) -> None:
         for _ in range(min(settings.replays, sweep.cells)):
             sweep.cursor = sweep.cursor + 1 if sweep.cursor + 1 < sweep.cells else 1 - sweep.cells
             cell = tables.visited[table, abs(sweep.cursor)]
-            _back_up(settings, tables, table, cell, tables.tried[table, cell])
+            _back_up(settings, tables, table, cell, 0, tables.q.shape[3])
 
 
 @rule

@@ -11,6 +11,7 @@ Schedule = tuple[float, float, int]
 
 _MEMBERS = [[move for move in range(5) if moves >> move & 1] or [0] for moves in range(32)]
 _COUNT = np.array([len(members) for members in _MEMBERS], np.float64)
+_BARRIER = np.where((np.arange(32)[:, None] >> np.arange(5)) & 1, 0.0, -math.inf)
 _NTH = np.array([(members * 8)[:8] for members in _MEMBERS], np.uint8)
 
 
@@ -30,20 +31,28 @@ def epsilon_at(schedule: Schedule, step: int) -> float:
 
 
 @rule
+def _if_allowed(values: Array, allowed: int, move: int) -> float:
+    """The value or minus infinity. Masks vary at random, so a branch here would be mispredicted."""
+    return values[np.uint8(len(values) - 1 if move == 4 else move)] + _BARRIER[np.uint8(allowed), move]
+
+
+@rule
+def _larger(one: float, other: float) -> float:
+    return one if one > other else other
+
+
+@rule
 def best_value(values: Array, allowed: int) -> float:
-    best = -math.inf
-    for move in range(5):  # a constant bound, so that the loop unrolls
-        if (allowed >> move) & 1:
-            best = values[move] if values[move] > best else best
-    return best
+    vertical = _larger(_if_allowed(values, allowed, 0), _if_allowed(values, allowed, 1))
+    horizontal = _larger(_if_allowed(values, allowed, 2), _if_allowed(values, allowed, 3))
+    return _larger(_larger(vertical, horizontal), _if_allowed(values, allowed, 4))
 
 
 @rule
 def best_moves(values: Array, allowed: int) -> int:
     best, moves = best_value(values, allowed), 0
     for move in range(5):
-        if (allowed >> move) & 1:
-            moves |= (values[move] == best) << move
+        moves |= (_if_allowed(values, allowed, move) == best) << move
     return moves
 
 

@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 
 from swarm_envs.core.random import Purpose, new_stream
-from swarm_envs.task.grid import MOVES
 from swarm_envs.task.spec import Chance
 from swarm_envs.task.task import Task
 from trainers.learner import Learner, Params, Rate
@@ -38,16 +37,17 @@ class SwarmCRM(Learner[CRMParams]):
         task = self.task
         count = 1 if self.params.tables == "shared" else task.agents
         cells, states, moves = task.grid.cells, len(task.states), task.spec.moves
-        each = states * (moves + 1) + moves * (OUTCOMES + 1) + 1
+        each = states * (moves + 1) + moves * (OUTCOMES + 2) + 1
         way_out = "use a smaller map or fewer states" if count == 1 else "set tables=shared"
         self.require_tables(8 * cells * (count * each + 3 * states), way_out)
         self._what_if = what_if(task)
-        self._offsets = np.array([dy * task.grid.width + dx for dx, dy in MOVES])
+        around = (np.arange(cells)[:, None] + task.grid.offsets).clip(0, cells - 1)
+        self._around = around.astype(np.uint32)
         self._running = np.flatnonzero(~task.rules.machine.final).astype(np.uint32)
         self.tables = Tables(
             np.zeros((count, cells, states, moves)),
             np.tile(self._what_if.reward, (count, 1, 1)),
-            np.zeros((count, cells, moves, OUTCOMES)),
+            np.zeros((count, cells, moves, OUTCOMES + 1)),
             np.zeros((count, cells), np.uint8),
             np.zeros((count, cells, moves)),
             np.zeros((count, cells), np.uint32),
@@ -63,7 +63,7 @@ class SwarmCRM(Learner[CRMParams]):
     def _train(self, until_steps: int, until_episodes: int) -> None:
         params = self.params
         rates = params.alpha, params.gamma, params.schedule, params.replays
-        settings = Settings(*rates, self._offsets, self._running, self._what_if)
+        settings = Settings(*rates, self._around, self._running, self._what_if)
         world = self.task.rules, self.worlds.arrays, self.tally
         train_crm(*world, settings, self.tables, self._agents, until_steps, until_episodes)
 
