@@ -172,6 +172,10 @@ def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, A
     return result
 
 
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
 class _Builder:
     """Builds plain data from parser events, so limits apply before anything large exists."""
 
@@ -192,7 +196,7 @@ class _Builder:
         return Document(self.name, found[0] if found else None, self.lines)
 
     def error(self, event: Any, problem: str) -> InputError:
-        return InputError(f"{self.name}:{event.start_mark.line + 1}: {problem}")
+        return InputError(f"{self.name}:{_line(event)}: {problem}")
 
     def count(self, event: Any, values: int) -> None:
         self.values += values
@@ -202,7 +206,7 @@ class _Builder:
             )
 
     def value(self, event: Any, key: Key) -> Any:
-        self.lines.setdefault(key, event.start_mark.line + 1)
+        self.lines.setdefault(key, _line(event))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(event, unknown("alias", event.anchor, self.anchors))
@@ -230,7 +234,7 @@ class _Builder:
     def scalar(self, event: Any, key: Key) -> str | None:
         if event.style == "|":
             for row in range(min(event.value.count("\n") + 1, 2_000)):
-                self.lines[*key, row] = event.start_mark.line + 2 + row
+                self.lines[*key, row] = _line(event) + 1 + row
         return None if not event.style and event.value in ("", "~", "null") else event.value
 
     def children(self) -> Iterator[Any]:
@@ -248,6 +252,6 @@ class _Builder:
                     event,
                     f"duplicate key {shorten(event.value)}, first on line {self.lines[inner]}",
                 )
-            self.lines[inner] = event.start_mark.line + 1
+            self.lines[inner] = _line(event)
             result[event.value] = self.value(next(self.events), inner)
         return result

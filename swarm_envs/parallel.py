@@ -22,7 +22,7 @@ Infos = dict[str, dict[str, Any]]
 Step = tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]
 
 
-class SwarmEnv(ParallelEnv):  # type: ignore[misc]
+class SwarmEnv(ParallelEnv):
     """`swarm_envs.parallel_env` makes these."""
 
     metadata: ClassVar[dict[str, Any]] = {
@@ -61,7 +61,7 @@ class SwarmEnv(ParallelEnv):  # type: ignore[misc]
         return self._observation_space
 
     def action_space(self, agent: str) -> Discrete[Any]:
-        # One object an agent, so that each can be seeded apart; made on first use, as they are slow.
+        # One object an agent, so that each can be seeded apart. They are slow to make.
         if agent not in self._action_spaces:
             if agent not in self._falses:
                 raise InputError(unknown("agent", agent, self.possible_agents[:100]))
@@ -112,17 +112,20 @@ class SwarmEnv(ParallelEnv):  # type: ignore[misc]
         self.worlds.advance(observations)
         if self.render_mode == "human":
             self.render()
-        return observations[0]  # type: ignore[no-any-return]
+        return observations[0]
 
     def _took_all(self, actions: Mapping[str, Any]) -> bool:
-        """The usual case at C speed: one valid move from every agent."""
+        """The usual case at C speed: one valid move from every live agent, and no other."""
         try:
-            if not 1 < len(actions) == len(self._live) == len(self._falses):
+            if not 0 < len(actions) == len(self._live):
                 return False
-            moves = bytes(self._everyone(actions))
-        except (KeyError, TypeError, ValueError):
+            if 1 < len(actions) == len(self._falses):
+                self.worlds.action_bytes[:] = moves = bytes(self._everyone(actions))
+            else:
+                moves = bytes([actions[agent] for agent in self.agents])
+                self.worlds.actions.put(self._live, memoryview(moves))
+        except (LookupError, TypeError, ValueError):
             return False
-        self.worlds.action_bytes[:] = moves
         return not moves.translate(None, self._moves)
 
     def _take_one_by_one(self, actions: Mapping[str, Any]) -> None:
@@ -136,17 +139,20 @@ class SwarmEnv(ParallelEnv):  # type: ignore[misc]
             agent = self.possible_agents[number]
             if agent not in actions:
                 raise InputError(f"the action for {agent} is missing")
-            move = np.asarray(actions[agent])
-            if (
-                move.size != 1
-                or move.dtype.kind not in "iu"
-                or not 0 <= move.item() < len(self._moves)
-            ):
-                raise InputError(
-                    f"the action for {agent} is out of range: it must be a whole number from 0 "
-                    f"to {len(self._moves) - 1}, but is {shorten(actions[agent])}"
-                )
-            self.worlds.action_bytes[number] = move.item()
+            self.worlds.action_bytes[number] = self.checked_move(agent, actions[agent])
+
+    def checked_move(self, agent: str, action: Any) -> int:
+        """The move that an action means. Any whole number will do, even in an array of one."""
+        move = action
+        if type(move) is not int:
+            array = np.asarray(action)
+            move = array.item() if array.size == 1 and array.dtype.kind in "iu" else -1
+        if not 0 <= move < len(self._moves):
+            raise InputError(
+                f"the action for {agent} is out of range: it must be a whole number from 0 "
+                f"to {len(self._moves) - 1}, but is {shorten(action)}"
+            )
+        return move
 
     def _own_results(self, observations: Array) -> Step:
         arrays, agents, live = self.worlds.arrays, self.agents, np.array(self._live)
@@ -186,7 +192,7 @@ class SwarmEnv(ParallelEnv):  # type: ignore[misc]
 
     def state(self) -> Array:
         """What no agent knows, for critics and plots. docs/environments.md has the layout."""
-        return global_states(self.worlds)[0]  # type: ignore[no-any-return]
+        return global_states(self.worlds)[0]
 
     def render(self) -> Array | str | None:
         return self._display.show(self.worlds)

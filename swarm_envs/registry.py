@@ -4,8 +4,8 @@ from typing import Any
 
 import gymnasium
 import pettingzoo
-from pettingzoo.utils.conversions import parallel_to_aec
 
+from swarm_envs.aec import SwarmAECEnv
 from swarm_envs.parallel import SwarmEnv
 from swarm_envs.single import SingleAgentEnv
 from swarm_envs.task.loading import TaskLike, load_task, task_names
@@ -17,9 +17,9 @@ def parallel_env(task: TaskLike, render_mode: str | None = None, **overrides: An
     return SwarmEnv(load_task(task, **overrides), render_mode)
 
 
-def env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> pettingzoo.AECEnv:
+def env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> SwarmAECEnv:
     """The AEC view of `parallel_env`."""
-    return parallel_to_aec(parallel_env(task, render_mode, **overrides))
+    return SwarmAECEnv(parallel_env(task, render_mode, **overrides))
 
 
 def vector_env(

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from swarm_envs.core.batch import copy_moves
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.render import RENDER_MODES, Display
@@ -85,15 +86,13 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
                 f"actions must be whole numbers of shape {shape}, "
                 f"but are {actions.dtype} of shape {actions.shape}"
             )
-        # Read as unsigned, a negative action is a large one, so one pass checks both ends.
-        unsigned = actions.view(actions.dtype.str.replace("i", "u"))
-        if unsigned.max() >= moves:
-            world, agent = np.argwhere(unsigned >= moves)[0]
+        flat = np.require(actions, np.int64, "CW").ravel()
+        if not copy_moves(flat, moves, self.worlds.actions.ravel()):
+            world, agent = np.argwhere((actions < 0) | (actions >= moves))[0]
             raise InputError(
                 f"the action for agent {agent} in world {world} is out of range: it must be "
                 f"from 0 to {moves - 1}, but is {actions[world, agent]}"
             )
-        self.worlds.actions[...] = actions
 
     def _advance(self) -> Array:
         observations, advance = self.worlds.blank_observations(), self.worlds.advance

@@ -29,8 +29,8 @@ def _shapes(task: Task) -> dict[str, tuple[tuple[int, ...], Any]]:
         "moments": ((features, 1), np.float64),
         "true_label": ((1,), np.int64),
         "pairs": ((channel.exchanges, 2), np.uint32),
-        "by_cell": ((agents * by_proximity,), np.uint32),
-        "cell_first": (((task.grid.cells + 2) * by_proximity,), np.uint32),
+        "by_cell": ((2, agents * by_proximity), np.uint32),
+        "row_first": (((max(task.grid.free.shape) + 2) * by_proximity,), np.uint32),
     }
 
 
@@ -74,10 +74,10 @@ class Worlds:
         self.arrays.status["running"] = 0
 
     def blank_observations(self, wanted: bool = True) -> Array:
-        return np.zeros(self._observed, np.float32) if wanted else _UNOBSERVED
+        return np.empty(self._observed, np.float32) if wanted else _UNOBSERVED
 
     def advance(self, observations: Array = _UNOBSERVED, begin: int = 0, end: int = 0) -> None:
-        """Step each world, or reset it if its episode is over. Fills blank `observations`."""
+        """Step each world, or reset it if its episode is over. Fills `observations`."""
         advance_worlds(self._handle, begin, end or self.count, observations)
 
     def true_states(self) -> Array:

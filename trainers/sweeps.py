@@ -15,6 +15,7 @@ from trainers.algorithms import ALGORITHMS, learner_class, make_learner
 
 SHIPPED = Path(tune_configs.__file__).parent
 MOST_TRIALS = 100_000
+PBT_CAN_CHANGE = ("alpha", "gamma", "epsilon", "epsilon_final", "lr", "theta", "target_every")
 Values = Annotated[tuple[Any, ...], Field(min_length=1)]
 
 
@@ -126,11 +127,8 @@ def _checked(spec: SweepSpec, task: Task) -> SweepSpec:
     if spec.scheduler == "pbt":
         changing = {name for name, search in params.items() if not search.grid}
         if not changing or changing - set(PBT_CAN_CHANGE) or len(spec.algo) > 1:
-            problem = f"pbt needs one algorithm, and choice or range searches over only {', '.join(PBT_CAN_CHANGE)}"
+            problem = f"pbt needs one algorithm, and searches among {', '.join(PBT_CAN_CHANGE)}"
             raise KeyedError(("scheduler",), problem)
         if any(len(search.grid or ()) > 1 for search in params.values()):
             raise KeyedError(("scheduler",), "pbt copies whole trials, so it cannot have a grid")
     return spec.model_copy(update={"params": params})
-
-
-PBT_CAN_CHANGE = ("alpha", "gamma", "epsilon", "epsilon_final", "lr", "theta", "target_every")

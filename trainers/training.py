@@ -125,9 +125,9 @@ def _warnings(result: dict[str, Any], task: Task) -> list[str]:
     if result.get("safe_plan") is False:
         notes.append("no safe plan exists from some start, on what the agents have seen")
     if result["success_rate"] < SOLVED:
-        from swarm_envs.task.diagnosis import check
+        from swarm_envs.task.diagnosis import warnings
 
-        notes += check(task)["warnings"]
+        notes += warnings(task)
         if result["algo"] != "swarm-crm" and task.spec.scope == "swarm" and not task.moves_as_one:
             notes.append(f"{result['algo']} seldom learns when agents drift apart; try swarm-crm")
         notes.append("the task is not solved; more --steps or a longer deadline may help")

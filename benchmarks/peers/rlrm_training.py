@@ -52,6 +52,8 @@ while time.perf_counter() - began < 1:
         action = agent.select_action(state)
         states, rewards, ended, cut, infos = env.step({"solo": action})
         over = ended["solo"] or cut["solo"]
-        agent.update_policy(state, action, rewards["solo"], states["solo"], over, infos=infos["solo"])
+        agent.update_policy(
+            state, action, rewards["solo"], states["solo"], over, infos=infos["solo"]
+        )
         steps += 1
 print(steps / (time.perf_counter() - began))

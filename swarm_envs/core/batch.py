@@ -1,7 +1,7 @@
 """The kernels that step and observe a batch of worlds."""
 
 from swarm_envs.core.handle import Handle
-from swarm_envs.core.jit import counting_kernel, rule
+from swarm_envs.core.jit import counting_kernel, kernel, rule
 from swarm_envs.core.observe import observe
 from swarm_envs.core.step import advance, world_at
 from swarm_envs.core.types import Array, Rules, View, World
@@ -10,6 +10,16 @@ from swarm_envs.core.types import Array, Rules, View, World
 @counting_kernel
 def bind(rules: Rules, view: View, worlds: World, actions: Array) -> Handle:
     return Handle((rules, view, worlds, actions))
+
+
+@kernel
+def copy_moves(given: Array, moves: int, actions: Array) -> bool:
+    """Narrow flat 64-bit actions to bytes. False if any is out of range."""
+    valid = True
+    for index in range(len(given)):
+        actions[index] = given[index]
+        valid &= (given[index] >= 0) & (given[index] < moves)
+    return valid
 
 
 @counting_kernel

@@ -1,45 +1,11 @@
 """The gossip channel: who meets whom, and what they tell each other (Equations 5 to 7)."""
 
 from swarm_envs.core.jit import rule
+from swarm_envs.core.proximity import nth_in_range, sort_by_cell
 from swarm_envs.core.random import below, uniform
 from swarm_envs.core.types import Array, Channel, Machine, World
 
 NOBODY = -1
-
-
-@rule
-def _sort_by_cell(world: World) -> None:
-    first = world.cell_first
-    for cell in range(len(first)):
-        first[cell] = 0
-    for cell in world.cell:
-        first[cell + 2] += 1
-    for cell in range(2, len(first)):
-        first[cell] += first[cell - 1]
-    for agent in range(len(world.cell)):
-        slot = world.cell[agent] + 1
-        world.by_cell[first[slot]] = agent
-        first[slot] += 1
-
-
-@rule
-def _nth_in_range(channel: Channel, world: World, agent: int, rank: int) -> int:
-    """The agent of that rank among those in radio range or, past the last, ~their number.
-
-    In each row of the map, the agents in range are one slice of `by_cell`.
-    """
-    width, rows = channel.width, len(channel.reach) - 1
-    height = (len(world.cell_first) - 2) // width
-    y, x = divmod(int(world.cell[agent]), width)
-    seen = 0
-    for row in range(max(y - rows, 0), min(y + rows + 1, height)):
-        reach = channel.reach[abs(row - y)]
-        begin = world.cell_first[row * width + max(x - reach, 0)]
-        count = world.cell_first[row * width + min(x + reach + 1, width)] - begin
-        if rank < seen + count:
-            return int(world.by_cell[begin + rank - seen])
-        seen += count
-    return ~seen
 
 
 @rule
@@ -57,11 +23,11 @@ def _partner(channel: Channel, world: World, agent: int) -> int:
             )
         return int(channel.neighbours[begin])
     if len(channel.reach):
-        others = ~_nth_in_range(channel, world, agent, agents) - 1
+        others = ~nth_in_range(channel, world, agent, agents) - 1
         if others == 0:
             return NOBODY
-        partner = _nth_in_range(channel, world, agent, below(world.stream, others))
-        return _nth_in_range(channel, world, agent, others) if partner == agent else partner
+        partner = nth_in_range(channel, world, agent, below(world.stream, others))
+        return nth_in_range(channel, world, agent, others) if partner == agent else partner
     partner = below(world.stream, agents - 1)
     return partner + (partner >= agent)
 
@@ -70,7 +36,7 @@ def _partner(channel: Channel, world: World, agent: int) -> int:
 def draw_meetings(channel: Channel, world: World) -> None:
     """A lost exchange is lost for both, so the estimates' sum is kept."""
     if len(channel.reach):
-        _sort_by_cell(world)
+        sort_by_cell(channel, world)
     anyone_left = world.status[0].running < len(world.cell)
     meetings = 0
     for _ in range(channel.exchanges):
@@ -97,10 +63,18 @@ def average_estimates(world: World) -> None:
 @rule
 def track_own_move(features: Array, world: World) -> None:
     """Each agent adds the change in its own features, θ(t) - θ(t - 1)."""
-    for feature in range(len(features)):
-        values, estimates = features[feature], world.estimates[feature]
-        for agent in range(len(estimates)):
-            estimates[agent] += values[world.sensed[agent]] - values[world.sensed_before[agent]]
+    now, before = world.sensed, world.sensed_before
+    # Two features a pass share the loads of the cells. An odd last one is its own partner.
+    for feature in range(0, len(features), 2):
+        partner = min(feature + 1, len(features) - 1)
+        values, others = features[feature], features[partner]
+        mine, theirs = world.estimates[feature], world.estimates[partner]
+        for agent in range(len(now)):
+            to, away = now[agent], before[agent]
+            mine[agent], theirs[agent] = (
+                mine[agent] + (values[to] - values[away]),
+                theirs[agent] + (others[to] - others[away]),
+            )
 
 
 @rule

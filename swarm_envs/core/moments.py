@@ -13,17 +13,16 @@ from swarm_envs.core.types import NEAR, TOLERANCE, Array, Labeller
 @rule
 def measure(labeller: Labeller, cells: Array, moments: Array) -> None:
     """The swarm's true moments. Higher ones are central: raw ones lose digits on a large map."""
-    for feature in range(len(moments)):
+    xs, ys, x, y = labeller.features[0], labeller.features[1], 0.0, 0.0
+    for cell in cells:  # every task has these two, and their additions overlap in one pass
+        x, y = x + xs[cell], y + ys[cell]
+    moments[0, 0], moments[1, 0] = x / len(cells), y / len(cells)
+    for feature in range(2, len(moments)):
         power, first = labeller.powers[feature, 0], labeller.powers[feature, 1]
         values, total = labeller.features[first], 0.0
         if power == 1:
-            # Two sums, so that each addition need not wait for the one before.
-            half, other = len(cells) // 2, values[cells[-1]] if len(cells) & 1 else 0.0
-            rest = cells[half:]
-            for agent in range(half):
-                total += values[cells[agent]]
-                other += values[rest[agent]]
-            total += other
+            for cell in cells:
+                total += values[cell]
         else:
             mean = moments[first, 0]
             for cell in cells:
@@ -111,7 +110,7 @@ def _mark_conditions(labeller: Labeller, moments: Array, truth: bool, labels: Ar
 def read_labels(labeller: Labeller, moments: Array, truth: bool, labels: Array) -> None:
     """Label each column of `moments`: the true ones, or estimates, which keep the margin."""
     _mark_conditions(labeller, moments, truth, labels)
-    for column in range(len(labels)):
+    for column in range(0 if labeller.renames_only else len(labels)):
         labels[column] = _label_of(labeller, labels[column])
 
 

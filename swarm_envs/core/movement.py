@@ -22,6 +22,7 @@ def place(arena: Arena, world: World) -> None:
 @rule
 def move(arena: Arena, world: World, actions: Array) -> None:
     moves = arena.step_to.shape[1]
+    all_free = arena.stuck == 0 and world.status[0].running == len(actions)
     stretch = moves / arena.slip
     for agent in range(len(actions)):
         action = actions[agent]
@@ -29,7 +30,7 @@ def move(arena: Arena, world: World, actions: Array) -> None:
             # A draw under the slip is still uniform, so it also picks the move, with no branch.
             scaled = uniform(world.stream) * stretch
             action = np.uint8(min(scaled, moves - 1.0)) if scaled < moves else action
-        if not (world.stuck[agent] | world.terminated[agent]):
+        if all_free or not (world.stuck[agent] | world.terminated[agent]):
             world.cell[agent] = arena.step_to[world.cell[agent], action]
 
 

@@ -14,8 +14,11 @@ def _write_bits(row: Array, start: int, bits: int, count: int) -> None:
 
 @rule
 def observe(rules: Rules, view: View, world: World, out: Array) -> None:
-    """Fill `out[agent]`, which must be zero."""
+    """Fill `out[agent]`."""
     agents, labels = len(world.cell), len(rules.labeller.propositions.entry)
+    flat = out.flat
+    for index in range(out.size):
+        flat[index] = 0
     if view.position >= 0:
         for agent in range(agents):
             place = view.coordinates[world.sensed[agent]]

@@ -40,7 +40,7 @@ def random_bits(stream: Array) -> int:
 @rule
 def uniform(stream: Array) -> float:
     """A number in [0, 1)."""
-    return np.int64(random_bits(stream) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(random_bits(stream) >> np.uint64(11)) * 2.0**-53
 
 
 @rule

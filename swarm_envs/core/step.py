@@ -36,7 +36,7 @@ def world_at(worlds: World, index: int) -> World:
         worlds.truncated[index],
         worlds.pairs[index],
         worlds.by_cell[index],
-        worlds.cell_first[index],
+        worlds.row_first[index],
     )
 
 
@@ -106,6 +106,7 @@ def _advance_beliefs(machine: Machine, world: World, confirming: bool) -> None:
     """Equation 11. With confirming on, a label only proposes the next state."""
     for agent in range(len(world.cell)):
         world.history[agent] |= world.label[agent]
+    for agent in range(len(world.cell)):
         edge = decide(machine.edges, world.belief[agent], world.label[agent])
         if not confirming:
             world.belief[agent] = machine.target[edge]

@@ -58,6 +58,7 @@ class Labeller(NamedTuple):
     zone_sums: Array  # [zone, y + 1, x + 1] summed-area tables
     propositions: Decision  # from conditions to each proposition's 0 or 1
     label_table: Array  # [conditions' bits] where that is small, else empty
+    renames_only: bool  # proposition i is condition i
     margin: float
 
 
@@ -78,6 +79,7 @@ class Channel(NamedTuple):
     neighbours: Array
     cumulative: Array  # each row's running sum of W; empty for uniform weights
     reach: Array  # [rows away] columns within radio range; empty unless by proximity
+    coordinates: Array  # [axis, cell]; likewise
     width: int
 
 
@@ -129,5 +131,5 @@ class World(NamedTuple):
     terminated: Array  # [agent]
     truncated: Array  # [agent]
     pairs: Array  # [exchange, 2] who met whom
-    by_cell: Array  # [agent] agents sorted by cell; proximity graphs only
-    cell_first: Array  # [cell + 2] where each cell's agents start in `by_cell`
+    by_cell: Array  # [2, agent] scratch for proximity graphs, else empty
+    row_first: Array  # where each row of the map starts in `by_cell`

@@ -8,12 +8,13 @@ from scipy.sparse.csgraph import shortest_path
 
 from swarm_envs.core.types import Array, Channel
 from swarm_envs.gossip.graphs import fixed_graph
+from swarm_envs.task.grid import Grid
 from swarm_envs.task.spec import TaskSpec
 
 DEFAULT_RANGE = 3.0
 
 
-def compile_channel(spec: TaskSpec, width: int, height: int, moves_as_one: bool) -> Channel:
+def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
     gossip, agents = spec.gossip, spec.agents
     exchanges = gossip.exchanges_for(agents)
     graph = fixed_graph(gossip, agents)
@@ -26,7 +27,7 @@ def compile_channel(spec: TaskSpec, width: int, height: int, moves_as_one: bool)
     if gossip.graph == "proximity":
         radius = gossip.radius or DEFAULT_RANGE
         reach = np.sqrt(radius**2 - np.arange(int(radius) + 1) ** 2 + 1e-9).astype(np.int64)
-        hops = max(hops, 2 * math.hypot(width, height) / radius)
+        hops = max(hops, 2 * math.hypot(grid.width, grid.height) / radius)
     confirm = gossip.confirm or 0
     if confirm == "auto" and (moves_as_one or spec.scope == "agent" or not exchanges):
         confirm = 0
@@ -38,11 +39,12 @@ def compile_channel(spec: TaskSpec, width: int, height: int, moves_as_one: bool)
         exchanges,
         gossip.loss,
         confirm,
-        np.empty(0, np.int64) if graph is None else graph.indptr.astype(np.int64),
+        np.empty(0, np.int32) if graph is None else graph.indptr.astype(np.int32),
         np.empty(0, np.uint32) if graph is None else graph.indices.astype(np.uint32),
         cumulative,
         reach,
-        width,
+        np.array(grid.xy(np.arange(grid.cells if len(reach) else 0)), np.uint16),
+        grid.width,
     )
 
 

@@ -43,7 +43,7 @@ def slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array
         lifted = LinearOperator(
             (agents,) * 2, lambda v: laplacian @ v + top * v.mean(), dtype=float
         )
-        return eigsh(lifted, count, which="SA", v0=start, tol=1e-3)
+        return eigsh(lifted, count, which="SA", v0=start, tol=1e-2)
     # With one node grounded L can be factored, and its pseudo-inverse has the modes highest.
     grounded = laplacian + csr_array(([1.0], ([0], [0])), (agents,) * 2)
     factors = splu(grounded.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})

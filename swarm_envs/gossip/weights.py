@@ -38,7 +38,7 @@ def optimal_weights(graph: csr_array) -> csr_array:
 
 
 def by_sdp(graph: csr_array) -> csr_array:
-    """Maximise L's second eigenvalue. This is Equation 9, rescaled so the gap is not lost next to 1."""
+    """Maximise L's second eigenvalue: Equation 9, rescaled so the gap is not lost next to 1."""
     import cvxpy
 
     agents, callers, arcs = graph.shape[0], _callers(graph), np.arange(graph.nnz)

@@ -4,6 +4,7 @@ import os
 import textwrap
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from swarm_envs.errors import InputError
 from swarm_envs.files import Target, write_text
@@ -95,9 +96,9 @@ def _paint(spec: MachineSpec, target: Target) -> None:
 
         def arrow(start: complex, end: complex, bend: float, gaps: tuple[int, int]) -> None:
             ends = (start.real, start.imag), (end.real, end.imag)
-            style = {"arrowstyle": "-|>", "mutation_scale": 14, "color": "#444444"}
-            curve = {"connectionstyle": f"arc3,rad={bend}", "shrinkA": gaps[0], "shrinkB": gaps[1]}
-            axes.add_patch(FancyArrowPatch(*ends, **style, **curve))  # type: ignore[arg-type]
+            style: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 14, "color": "#444444"}
+            style |= {"connectionstyle": f"arc3,rad={bend}", "shrinkA": gaps[0], "shrinkB": gaps[1]}
+            axes.add_patch(FancyArrowPatch(*ends, **style))
 
         for state, at in places.items():
             role = _role(spec, state)

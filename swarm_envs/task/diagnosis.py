@@ -9,7 +9,7 @@ import numpy as np
 from swarm_envs.core.types import Array
 from swarm_envs.documents import Key
 from swarm_envs.errors import KeyedError, shorten
-from swarm_envs.gossip.advice import gossip_report
+from swarm_envs.gossip.advice import error_report, exchange_shortage
 from swarm_envs.machine.expressions import FALSE, TRUE, Near, atoms, holds, parse
 from swarm_envs.task.logic import results
 from swarm_envs.task.names import zone_of
@@ -22,12 +22,11 @@ _MOST_LABELS_TIMES_STATES = 2**24
 
 def check(task: Task) -> dict[str, Any]:
     """What `swarm check --json` prints."""
-    graph, findings = _machine_findings(task)
-    findings += [*_name_findings(task), *_route_findings(task)]
-    hops = nx.single_source_shortest_path_length(graph, task.machine.start)
-    stops = min((hops[state] - 1 for state in task.machine.success if state in hops), default=0)
-    gossip, advice = gossip_report(task, stops)
-    findings += [(("gossip",), text) for text in advice]
+    stops, found = _examine(task)
+    gossip = error_report(task, stops)
+    if gossip.get("margin_enough") is False and task.spec.gossip.confirm is not None:
+        advice = "it does not cover the estimates' error; set gossip.confirm to auto"
+        found.append(_worded(task, ("gossip", "margin"), advice))
     return {
         "task": task.name,
         "agents": task.agents,
@@ -41,10 +40,28 @@ def check(task: Task) -> dict[str, Any]:
         "shortest_steps": task.shortest_steps,
         "deadline": task.deadline,
         **gossip,
-        "warnings": [
-            f"{task.source.place(key)}: {KeyedError(key, text)}" for key, text in findings
-        ],
+        "warnings": found,
     }
+
+
+def warnings(task: Task) -> list[str]:
+    """The likely mistakes that can be found without the graph's spectrum."""
+    return _examine(task)[1]
+
+
+def _examine(task: Task) -> tuple[int, list[str]]:
+    """How many states agents must agree on before the last, and the warnings."""
+    graph, findings = _machine_findings(task)
+    findings += [*_name_findings(task), *_route_findings(task)]
+    hops = nx.single_source_shortest_path_length(graph, task.machine.start)
+    stops = min((hops[state] - 1 for state in task.machine.success if state in hops), default=0)
+    if shortage := exchange_shortage(task, stops):
+        findings.append((("gossip", "exchanges"), shortage))
+    return stops, [_worded(task, key, text) for key, text in findings]
+
+
+def _worded(task: Task, key: Key, text: str) -> str:
+    return f"{task.source.place(key)}: {KeyedError(key, text)}"
 
 
 def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:

@@ -52,6 +52,7 @@ def compile_labeller(
         sums,
         propositions,
         as_labels(propositions.table),
+        list(formulas) == list(bit),
         float(margin),
     )
     return labeller, [_name(feature) for feature in rows]

@@ -54,7 +54,7 @@ class Task:
             Arena(grid.step_to, grid.starts, grid.draws_starts, spec.slip, spec.noise, stuck),
             labeller,
             machine,
-            compile_channel(spec, grid.width, grid.height, self.moves_as_one),
+            compile_channel(spec, grid, self.moves_as_one),
             spec.scope == "agent",
             spec.scope == "agent" or (spec.agents == 1 and not (spec.noise or spec.gossip.margin)),
             cell_labels(labeller._replace(margin=0.0)),

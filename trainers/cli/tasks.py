@@ -63,7 +63,7 @@ def check(
     roles = {machine.start: " (start)"} | dict.fromkeys(machine.success, " (success)")
     roles |= dict.fromkeys(machine.failure, " (failure)")
     edges = [
-        f"{source}{roles.get(source, '')} --[ {caption} ]--> {target}{roles.get(target, '') * (source != target)}"
+        f"{source}{roles.get(source, '')} --[ {caption} ]--> {target}{roles.get(target, '')}"
         for (source, target), captions in arrows(machine.spec).items()
         for caption in captions
     ]

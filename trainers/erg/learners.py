@@ -177,21 +177,20 @@ class ErgQ(TDLearner[ErgParams]):
         task, grid, count = self.task, self.task.grid, len(self.tables.q)
         verdicts = self.models.expressions["verdict"]
         avoided = (verdicts == AVOIDED).any(0)
-        chances, optimal = [], {}
-        for agent in range(task.agents):
-            table = min(agent, count - 1)
-            if agent < count:
-                outcome = self._outcome(table)
-            starts = agent_starts(task, agent)
-            chances.append(float(outcome.probability[starts].mean()))
-            optimal.setdefault(table, (outcome.actions, []))[1].extend(starts)
+        outcomes = [self._outcome(table) for table in range(count)]
+        own_starts = [_starts_of(task, agent) for agent in range(task.agents)]
+        chances = [
+            float(outcomes[min(agent, count - 1)].probability[starts].mean())
+            for agent, starts in enumerate(own_starts)
+        ]
         judged = (
-            self._judge.is_optimal(actions, np.array(starts), self.avoided_cells(table))
-            for table, (actions, starts) in optimal.items()
+            self._judge.is_optimal(outcome.actions, starts, self.avoided_cells(table))
+            for table, (outcome, starts) in enumerate(
+                zip(outcomes, own_starts if count > 1 else [grid.starts], strict=True)
+            )
         )
-        first = self._outcome(0)
         shown = (self.models.exits[0] > 0) & ~self.avoided_cells(0) & ~task.goal
-        arrows = np.where(shown, _ARROWS[first.actions], grid.symbols.ravel())
+        arrows = np.where(shown, _ARROWS[outcomes[0].actions], grid.symbols.ravel())
         return {
             **super().report(),
             "avoid": self._named(avoided),
@@ -223,7 +222,7 @@ class ErgDynaQ(ErgQ):
     params_model = ErgDynaParams
 
 
-def agent_starts(task: Task, agent: int) -> Array:
+def _starts_of(task: Task, agent: int) -> Array:
     starts = task.grid.starts
     return starts if task.grid.draws_starts else starts[[agent % len(starts)]]
 

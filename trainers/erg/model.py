@@ -105,22 +105,23 @@ def search(briefing: Briefing, model: Model, to_goal: bool, distance: Array, que
     for cell in range(len(distance)):
         expression = model.seen[cell]
         distance[cell] = FAR if model.exits[cell] else 0
-        if expression != UNSEEN and not is_barred(briefing, model, expression):
-            if to_goal if briefing.goal[expression] else model.exits[cell] == 0:
-                distance[cell], queue[tail] = 0, cell
-                tail += 1
+        if expression == UNSEEN or is_barred(briefing, model, expression):
+            continue
+        if to_goal if briefing.goal[expression] else model.exits[cell] == 0:
+            distance[cell], queue[tail] = 0, cell
+            tail += 1
     while head < tail:
         cell = queue[head]
         head += 1
         for move in range(4):
             before = cell - briefing.offsets[move]
-            if 0 <= before < len(distance) and (model.exits[before] >> move) & 1:
-                if distance[before] == FAR:
-                    distance[before] = distance[cell] + 1
-                    expression = model.seen[before]
-                    if not (is_barred(briefing, model, expression) or briefing.goal[expression]):
-                        queue[tail] = before
-                        tail += 1
+            leads_here = 0 <= before < len(distance) and (model.exits[before] >> move) & 1 == 1
+            if leads_here and distance[before] == FAR:
+                distance[before] = distance[cell] + 1
+                expression = model.seen[before]
+                if not (is_barred(briefing, model, expression) or briefing.goal[expression]):
+                    queue[tail] = before
+                    tail += 1
     for cell in range(len(distance)):
         cut_off += model.is_start[cell] and distance[cell] == FAR
     return cut_off

@@ -1,4 +1,4 @@
-"""The paper's stopping rule. It reads the true model, so it judges learners and never guides them."""
+"""The paper's stopping rule. It reads the true model, so it only judges learners."""
 
 import numpy as np
 

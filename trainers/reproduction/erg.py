@@ -47,20 +47,24 @@ def cost_of_optimal(
     task: Task, judge: Judge, algo: str, seed: int, params: Mapping[str, Any]
 ) -> Cost:
     """Train until the policy is optimal from the first agent's start. Nothing is ever reset."""
-    learner = make_learner(task, algo, seed, params)
+    learner: Any = make_learner(task, algo, seed, params)
     learner.advance(0)
     seconds, optimal, avoided = 0.0, False, np.zeros(task.grid.cells, bool)
     while not optimal and learner.episodes < MOST_EPISODES:
         began = time.perf_counter()
         learner.advance(episodes=1)
-        trained = time.perf_counter()
-        actions = learner.policy().actions[0, 0]
-        seconds, planning = seconds + trained - began, time.perf_counter() - trained
+        seconds += time.perf_counter() - began
+        # The paper's rule judges the inner learner's table. PPFERG only runs once it has stopped.
+        planning = getattr(learner.params, "planning", False)
+        actions = (learner.policy() if planning else learner.greedy_policy()).actions[0, 0]
         if isinstance(learner, ErgQ):
             avoided = learner.avoided_cells(0)
         optimal = judge.is_optimal(actions, task.grid.starts[:1], avoided)
+    began = time.perf_counter()
+    learner.policy()
+    seconds += time.perf_counter() - began
     counts = (int(learner.progress[name]) for name in ("episodes", "agent_steps", "hazards"))
-    return Cost(*counts, 1000 * (seconds + planning), not optimal)  # type: ignore[call-arg]
+    return Cost(*counts, 1000 * seconds, not optimal)  # type: ignore[call-arg]
 
 
 def _variants() -> dict[tuple[str, str, str], tuple[int, str, dict[str, Any]]]:

@@ -35,7 +35,7 @@ def studies(full: bool) -> dict[str, Study]:
         CRM: ("swarm-crm", {}),
         PRINTED: ("swarm-qrm", {"preset": "paper"}),
     }
-    papers = tabular | ({DDQN: ("ddqn", {})} if full else {})
+    papers: dict[str, Entry] = tabular | ({DDQN: ("ddqn", {})} if full else {})
     both_tables: dict[str, Entry] = {
         f"{name}, {words}": (tabular[name][0], {"tables": tables})
         for name in (CRM, QRM, QAS)

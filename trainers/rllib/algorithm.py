@@ -80,7 +80,7 @@ class SwarmConfig(AlgorithmConfig):
             for key in ("model", "optimizer", "replay_buffer_config")
             if key in config_dict
         }
-        vars(self).update(plain)
+        self.__dict__.update(plain)
         return super().update_from_dict({k: v for k, v in config_dict.items() if k not in plain})
 
     @property
@@ -139,17 +139,23 @@ class SwarmAlgorithm(Algorithm):
 
     def setup(self, config: SwarmConfig) -> None:
         config, seed = self.config, self.config.seed or 0
-        params = self._params = resolve_params(config.algo, config.parameters)
+        params: Any = resolve_params(config.algo, config.parameters)
+        self._params = params
         self.trainee: Learner[Any] | None = None
+        tables: dict[str, Any]
         if config.env is SwarmMultiAgentEnv:
             overrides = {
                 k: v for k, v in config.env_config.items() if k not in ("task", "number_agents")
             }
             task = load_task(config.env_config["task"], **overrides)
             self.trainee = make_learner(task, config.algo, seed, config.parameters)
-            task, memory = self.trainee.task.to_dict(), self.trainee.memory
-            env_config = {"task": task, "number_agents": True}
-            tables = {"task": task, "memory": memory, "tables": len(self.trainee.policy().actions)}
+            described, memory = self.trainee.task.to_dict(), self.trainee.memory
+            env_config = {"task": described, "number_agents": True}
+            tables = {
+                "task": described,
+                "memory": memory,
+                "tables": len(self.trainee.policy().actions),
+            }
         else:
             env_config = self._foreign_env_config()
             self._agents = len(EnumeratedEnv(env_config).possible_agents)
@@ -159,7 +165,9 @@ class SwarmAlgorithm(Algorithm):
         tables |= {"shared_draws": getattr(params, "exploration", None) == "shared"}
         # The config is frozen by now. The runners must see what the learner made of the task.
         env = SwarmMultiAgentEnv if self.trainee else EnumeratedEnv
-        vars(config).update(env=env, env_config=env_config, _tables=tables, **one_shared_module())
+        config.__dict__.update(
+            env=env, env_config=env_config, _tables=tables, **one_shared_module()
+        )
         super().setup(config)
 
     def _foreign_env_config(self) -> dict[str, Any]:
@@ -208,7 +216,7 @@ class SwarmAlgorithm(Algorithm):
     _success_sum = 0.0
 
     def _learn_from_runners(self) -> None:
-        params: Any = self._params
+        params = self._params
         rates = params.alpha, params.gamma, learner_class(self.config.algo).on_policy  # type: ignore[attr-defined]
         episodes, results = synchronous_parallel_sample(
             worker_set=self.env_runner_group,
@@ -230,12 +238,14 @@ class SwarmAlgorithm(Algorithm):
         """Greedy episodes in RLlib's own runner."""
         if self.eval_env_runner_group is None:
             # Without runners of its own, RLlib would evaluate with the training runner's settings.
-            vars(self.config)["explore"], explore = False, self.config.explore
-            vars(self.env_runner.config)["explore"] = False
+            self.config.__dict__["explore"], explore = False, self.config.explore
+            self.env_runner.config.__dict__["explore"] = False
             try:
                 results = super().evaluate(*args, **kwargs)
             finally:
-                vars(self.config)["explore"] = vars(self.env_runner.config)["explore"] = explore
+                self.config.__dict__["explore"] = self.env_runner.config.__dict__["explore"] = (
+                    explore
+                )
         else:
             results = super().evaluate(*args, **kwargs)
         return results if self.trainee else self._per_agent(results)
@@ -278,7 +288,7 @@ class SwarmAlgorithm(Algorithm):
         return super().from_checkpoint(path if args else _absolute(path, kwargs), *args, **kwargs)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        """Lets Tune reuse this process for another trial, which saves importing everything again."""
+        """Lets Tune reuse this process for another trial, which saves the imports."""
         self.cleanup()
         self.config = self.get_default_config().update_from_dict(new_config)
         self.config.validate()

@@ -51,7 +51,7 @@ class QLearningConfig(SwarmConfig):
 
 
 class SwarmDQN(SwarmAlgorithm):
-    """RLlib's DQN learner, fed from arrays. Its module is the network's greedy policy as a table."""
+    """RLlib's DQN learner, fed from arrays. Its module is the greedy policy as a table."""
 
     config_name = f"{__name__}:SwarmDQNConfig"
 

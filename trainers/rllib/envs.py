@@ -140,7 +140,7 @@ def _extent(space: Any) -> tuple[Array, tuple[int, ...]]:
         lowest, sizes = space.start.ravel(), space.nvec.ravel()
     elif isinstance(space, spaces.MultiBinary):
         lowest, sizes = np.zeros(space.shape, int).ravel(), np.full(space.shape, 2).ravel()
-    elif isinstance(space, spaces.Box) and space.dtype.kind in "iub":
+    elif isinstance(space, spaces.Box) and np.dtype(space.dtype).kind in "iub":
         lowest = space.low.ravel().astype(np.int64)
         sizes = space.high.ravel().astype(object) - lowest + 1
     else:

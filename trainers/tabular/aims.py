@@ -58,7 +58,7 @@ def _gathering(task: Task, target: Array, reward: Array) -> WhatIf:
     aims = _choose_aims(task, target, reward)
     if 0 not in aims:
         raise InputError(
-            f"swarm-crm has nothing to aim at in {task.name}: no cell pays a swarm that gathers there"
+            f"swarm-crm has nothing to aim at in {task.name}: gathering on one cell never pays"
         )
     states = np.arange(len(task.states), dtype=target.dtype)
     paid, carry = np.zeros(target.shape), np.ones(target.shape)

@@ -59,12 +59,15 @@ class Agents(NamedTuple):
     actions: Array
     origin: Array  # the cell where `actions` were chosen
     acting: Array
+    learning: Array
     unsettled: Array  # its last move's novelty waits for the next cell
     mobile: Array  # it has moved in this episode
 
 
 @rule
-def _back_up(settings: Settings, tables: Tables, table: int, cell: int, first: int, end: int) -> None:
+def _back_up(
+    settings: Settings, tables: Tables, table: int, cell: int, first: int, end: int
+) -> None:
     q, entry, what_if = tables.q[table, cell], tables.entry[table], settings.what_if
     counts, around = tables.counts[table, cell], settings.around[cell]
     for state in settings.running:
@@ -98,9 +101,14 @@ def _learn(settings: Settings, tables: Tables, agents: Agents, senses: Senses) -
             tables.sweep[table].cells += 1
         tables.tried[table, origin] |= 1 << move
         seen = tables.counts[table, origin, move]
+        seen[_PER_TRIAL] = 1 / (seen[0] + seen[1] + seen[2] + seen[3] + seen[4] + 1)
         seen[pick(matches, 0.0)] += 1
-        seen[_PER_TRIAL] = 1 / (seen[0] + seen[1] + seen[2] + seen[3] + seen[4])
-        _back_up(settings, tables, table, origin, move, move + 1)
+        agents.learning[agent] = True
+    # A pass of its own: straight after the count, each update would wait for that store.
+    for agent in range(len(agents.actions)):
+        if agents.learning[agent]:
+            agents.learning[agent], move = False, agents.actions[agent]
+            _back_up(settings, tables, own(tables.q, agent), agents.origin[agent], move, move + 1)
 
 
 @rule

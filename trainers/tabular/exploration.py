@@ -10,9 +10,9 @@ from swarm_envs.core.types import Array
 Schedule = tuple[float, float, int]
 
 _MEMBERS = [[move for move in range(5) if moves >> move & 1] or [0] for moves in range(32)]
-_COUNT = np.array([len(members) for members in _MEMBERS], np.float64)
 _BARRIER = np.where((np.arange(32)[:, None] >> np.arange(5)) & 1, 0.0, -math.inf)
-_NTH = np.array([(members * 8)[:8] for members in _MEMBERS], np.uint8)
+_SLOTS = 60  # divisible by any number of moves
+_SLOT = np.array([np.repeat(members, _SLOTS // len(members)) for members in _MEMBERS], np.uint8)
 
 
 def as_masks(allowed: Array) -> Array:
@@ -33,7 +33,9 @@ def epsilon_at(schedule: Schedule, step: int) -> float:
 @rule
 def _if_allowed(values: Array, allowed: int, move: int) -> float:
     """The value or minus infinity. Masks vary at random, so a branch here would be mispredicted."""
-    return values[np.uint8(len(values) - 1 if move == 4 else move)] + _BARRIER[np.uint8(allowed), move]
+    return (
+        values[np.uint8(len(values) - 1 if move == 4 else move)] + _BARRIER[np.uint8(allowed), move]
+    )
 
 
 @rule
@@ -59,4 +61,4 @@ def best_moves(values: Array, allowed: int) -> int:
 @rule
 def pick(moves: int, draw: float) -> int:
     """One of the moves, evenly, for a draw in [0, 1)."""
-    return _NTH[np.uint8(moves), np.uint8(draw * _COUNT[np.uint8(moves)])]
+    return _SLOT[np.uint8(moves), np.uint8(draw * _SLOTS)]

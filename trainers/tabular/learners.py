@@ -73,7 +73,7 @@ class TDLearner(Learner[T]):
         task, params = self.task, self.params
         if self._paid_by_estimate and task.rules.channel.confirm:
             raise InputError(
-                "reward=estimated needs gossip.confirm=0: a confirming agent never takes the last edge"
+                "reward=estimated needs gossip.confirm=0: final states are never confirmed"
             )
         count, moves = 1 if params.shares_table else task.agents, task.spec.moves
         memories = memory_size(task, self.memory)
@@ -129,6 +129,9 @@ class TDLearner(Learner[T]):
         return {"tables": self.tables}
 
     def policy(self) -> TablePolicy:
+        return self.greedy_policy()
+
+    def greedy_policy(self) -> TablePolicy:
         q = self.tables.q
         allowed = as_booleans(self.tables.allowed, q.shape[2])
         shape = (len(q), -1, self.task.grid.cells)

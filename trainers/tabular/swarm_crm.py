@@ -57,7 +57,7 @@ class SwarmCRM(Learner[CRMParams]):
             new_stream(self.seed, Purpose.LEARNER),
             self.worlds.actions[0],
             np.zeros(task.agents, np.uint32),
-            *np.zeros((3, task.agents), bool),
+            *np.zeros((4, task.agents), bool),
         )
 
     def _train(self, until_steps: int, until_episodes: int) -> None:

@@ -9,6 +9,7 @@ but not after truncation. A situation s is one row: `memory * stride + cell`.
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.random import below, uniform
@@ -38,7 +39,7 @@ class Replay(NamedTuple):
 
     outcomes: Array  # [table, row * moves + move] of OUTCOME
     tried: Array  # [table, pair] in order of first trial
-    count: Array  # [table]
+    known: Array  # [table]
 
 
 class Tables(NamedTuple):
@@ -102,7 +103,7 @@ def _learn(rates: Rates, tables: Tables, senses: Senses) -> None:
             future = best_value(q[after], allowed[after])
         q[row, move] = td_update(q[row, move], reward, future, rates.alpha, rates.gamma)
         if rates.replays:
-            outcome = ENDED if senses.terminated[agent] else np.int64(after)
+            outcome = ENDED if senses.terminated[agent] else int64(after)
             _remember(tables.replay, own(tables.q, agent), row * q.shape[1] + move, reward, outcome)
             _replay(rates, tables.replay, own(tables.q, agent), q, allowed, tables.stream)
 
@@ -111,8 +112,8 @@ def _learn(rates: Rates, tables: Tables, senses: Senses) -> None:
 def _remember(replay: Replay, table: int, pair: int, reward: float, after: int) -> None:
     outcome = replay.outcomes[table, pair]
     if not outcome.known:
-        replay.tried[table, replay.count[table]] = pair
-        replay.count[table] += 1
+        replay.tried[table, replay.known[table]] = pair
+        replay.known[table] += 1
     outcome.reward, outcome.row, outcome.known = reward, after, 1
 
 
@@ -121,7 +122,7 @@ def _replay(
     rates: Rates, replay: Replay, table: int, q: Array, allowed: Array, stream: Array
 ) -> None:
     for _ in range(rates.replays):
-        pair = replay.tried[table, below(stream, replay.count[table])]
+        pair = replay.tried[table, below(stream, replay.known[table])]
         outcome = replay.outcomes[table, pair]
         row, move = divmod(pair, q.shape[1])
         future = 0.0 if outcome.row == ENDED else best_value(q[outcome.row], allowed[outcome.row])

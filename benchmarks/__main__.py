@@ -1,0 +1,29 @@
+"""Print the tables of docs/benchmarks.md."""
+
+import argparse
+import platform
+
+from benchmarks import suites
+from benchmarks.rllib import rllib
+from trainers.formatting import table
+
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        suites.headline,
+        suites.sizes,
+        suites.stresses,
+        suites.peers,
+        suites.cores,
+        suites.scaling,
+        suites.start_up,
+        rllib,
+    )
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suite", nargs="?", default="headline", choices=[*SUITES, "all"])
+chosen = parser.parse_args().suite
+print(f"Python {platform.python_version()} on {platform.platform()}")
+for name in SUITES if chosen == "all" else [chosen]:
+    print(f"\n{name}: {SUITES[name].__doc__}\n{table(list(SUITES[name]()))}", flush=True)

@@ -1,0 +1,71 @@
+"""Timing, for us and for the peers, each of which has an environment of its own."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+REPEATS = 5
+_HERE = Path(__file__).parent
+PEERS = {
+    "magent2": ("magent2_battle.py", ["magent2==0.3.4"]),
+    "rlrm": ("rlrm_training.py", ["multiagent-rl-rm==0.2.0"]),
+    "jaxmarl": ("jaxmarl_spread.py", ["jaxmarl==0.2.0", "jax==0.10.2"]),
+    "vmas": ("vmas_spread.py", ["vmas==1.5.2", "torch==2.13.0"]),
+}
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Where the system allows it, pin this process and its children."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def rate(work: Callable[[], int], seconds: float = 0.2) -> float:
+    """The median of units a second. `work` returns the units that it did."""
+    work()
+    rates = []
+    for _ in range(REPEATS):
+        done, began = 0, time.perf_counter()
+        while (took := time.perf_counter() - began) < seconds:
+            done += work()
+        rates.append(done / took)
+    return statistics.median(rates)
+
+
+def peer_rate(name: str) -> float:
+    script, packages = PEERS[name]
+    home = _HERE.parent / ".peers" / name
+    if not (home / "installed").exists():
+        print(f"installing {name} in {home}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run(
+            [home / "bin/pip", "install", "-q", *packages], check=True, stderr=subprocess.DEVNULL
+        )
+        (home / "installed").touch()
+    command = [home / "bin/python", _HERE / "peers" / script]
+    outputs = (subprocess.check_output(command, stderr=subprocess.DEVNULL) for _ in range(REPEATS))
+    return statistics.median(float(output.split()[-1]) for output in outputs)
+
+
+def process_cost(*arguments: object, **environment: str) -> tuple[float, float]:
+    """Seconds and peak megabytes of one Python process."""
+    command, began = [sys.executable, *map(str, arguments)], time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(command, env=os.environ | environment, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

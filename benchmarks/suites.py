@@ -1,0 +1,206 @@
+"""The suites. Each yields rows of a table."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks import workloads as work
+from benchmarks.clock import REPEATS, one_core, peer_rate, process_cost, rate
+from swarm_envs import load_task
+from swarm_envs.documents import write_yaml
+
+Rows = Iterator[dict[str, Any]]
+PICKUP, SCATTERED = "PickupDelivery-v0", "PickupDeliveryScattered-v0"
+_SWARM = ("-c", "from trainers.cli import main; main()")
+
+
+def _against(what: str, speed: float, yardstick: float) -> dict[str, Any]:
+    return {
+        "what": what,
+        "M agent-steps/s": speed / 1e6,
+        "ns": 1e9 / speed,
+        "x yardstick": speed / yardstick,
+    }
+
+
+def headline() -> Rows:
+    """50 agents on one core, beside MAgent2."""
+    task, rescue, erg = (
+        load_task(PICKUP),
+        load_task("SearchRescueScattered-v0"),
+        load_task("ErgGrid-v0", agents=50),
+    )
+    cases = {
+        "only the five dicts": work.parallel_steps(task, work.OnlyDicts(task)),
+        "parallel_env": work.parallel_steps(task),
+        "env (AEC)": work.aec_steps(task),
+        "vector_env, 256 worlds": work.vector_steps(task),
+        "swarm-qrm": work.training(task, "swarm-qrm"),
+        "qas": work.training(task, "qas"),
+        "swarm-crm": work.training(task, "swarm-crm"),
+        "erg-q on ErgGrid-v0": work.training(erg, "erg-q"),
+        "vector_env on SearchRescueScattered-v0": work.vector_steps(rescue),
+        "swarm-crm on SearchRescueScattered-v0": work.training(rescue, "swarm-crm"),
+    }
+    with one_core():
+        yardstick = peer_rate("magent2")
+        yield _against("MAgent2 battle_v4", yardstick, yardstick)
+        for what, case in cases.items():
+            yield _against(what, rate(case), yardstick)
+
+
+def sizes() -> Rows:
+    """Nanoseconds an agent-step by swarm size, with one shared table."""
+    for agents in (1, 50, 1_000, 100_000, 1_000_000):
+        task, scattered = load_task(PICKUP, agents=agents), load_task(SCATTERED, agents=agents)
+        cases = {
+            "parallel_env": lambda task=task: work.parallel_steps(task),
+            "vector_env": lambda task=task: work.vector_steps(task),
+            "swarm-qrm": lambda task=task: work.training(task, "swarm-qrm", tables="shared"),
+            "vector_env, scattered": lambda task=scattered: work.vector_steps(task),
+            "swarm-crm, scattered": lambda task=scattered: work.training(task, "swarm-crm"),
+            "erg-q": lambda n=agents: work.training(load_task("ErgGrid-v0", agents=n), "erg-q"),
+        }
+        with one_core():
+            yield {"agents": agents} | {what: 1e9 / rate(make()) for what, make in cases.items()}
+
+
+def stresses() -> Rows:
+    """Nanoseconds an agent-step at 50 scattered agents, on tasks that each stress one thing."""
+    for name, keys in work.STRESSES.items():
+        task = load_task(keys)
+        with one_core():
+            yield {
+                "task": name,
+                "parallel_env": 1e9 / rate(work.parallel_steps(task)),
+                "vector_env": 1e9 / rate(work.vector_steps(task)),
+                "swarm-qrm": 1e9 / rate(work.training(task, "swarm-qrm", tables="shared")),
+                "swarm-crm": 1e9 / rate(work.training(task, "swarm-crm")),
+            }
+
+
+def peers() -> Rows:
+    """Other libraries on one core."""
+    rows = [
+        "S" + "." * 9,
+        "." * 10,
+        ".......a..",
+        *["." * 10] * 4,
+        "..b.......",
+        "." * 10,
+        "." * 9 + "c",
+    ]
+    edges = [
+        {"from": i, "when": stop, "to": i + 1, "reward": i // 2} for i, stop in enumerate("abc")
+    ]
+    machine = {"start": 0, "success": [3], "edges": edges}
+    alone = load_task(
+        {"map": "\n".join(rows), "agents": 1, "moves": 4, "max_cycles": 1000, "machine": machine}
+    )
+    like_theirs = {"replays": 0, "epsilon": 0.1}
+    with one_core():
+        vector, rlrm = rate(work.vector_steps(load_task(PICKUP))), peer_rate("rlrm")
+        pairs = [
+            (
+                "multiagent-rl-rm",
+                rlrm,
+                "swarm-crm, no replay",
+                rate(work.training(alone, "swarm-crm", **like_theirs)),
+            ),
+            (
+                "multiagent-rl-rm",
+                rlrm,
+                "swarm-crm, defaults",
+                rate(work.training(alone, "swarm-crm")),
+            ),
+            ("multiagent-rl-rm", rlrm, "gym_env, no learner", rate(work.gym_steps(alone))),
+            ("JaxMARL simple-spread", peer_rate("jaxmarl"), "vector_env", vector),
+            ("VMAS simple-spread", peer_rate("vmas"), "vector_env", vector),
+        ]
+    for peer, theirs, what, ours in pairs:
+        yield {
+            "peer": peer,
+            "their M/s": theirs / 1e6,
+            "ours": what,
+            "our M/s": ours / 1e6,
+            "ratio": ours / theirs,
+        }
+
+
+def cores() -> Rows:
+    """The gain from a second core."""
+    task = load_task(PICKUP)
+    for worlds in (256, 4_096, 16_384):
+        one, two = (rate(work.vector_steps(task, worlds, threads), 0.4) for threads in (1, 2))
+        yield {"what": f"vector_env, {worlds:,} worlds", "two cores over one": two / one}
+    with tempfile.TemporaryDirectory() as folder:
+        compare = (*_SWARM, "compare", PICKUP, "--algo", "swarm-qrm", "--steps", 5_000_000)
+        one, two = (
+            process_cost(*compare, "--jobs", jobs, "--out", f"{folder}/{jobs}")[0]
+            for jobs in (1, 2)
+        )
+    yield {
+        "what": "swarm compare, 10 seeds of 5 M steps, start to exit",
+        "two cores over one": one / two,
+    }
+
+
+def scaling() -> Rows:
+    """Seconds and peak megabytes of whole commands, as one thing grows tenfold."""
+    grown = {
+        "10,000 cells": work.tour(side=100),
+        "100,000 cells": work.tour(side=316),
+        "1,000,000 cells": work.tour(side=1_000),
+        "200 states": work.tour(stops=20, states=200),
+        "2,000 states": work.tour(stops=20, states=2_000),
+        "10,000 agents (20,000 edges)": work.tour(agents=10_000),
+        "100,000 agents": work.tour(agents=100_000),
+        "1,000,000 agents": work.tour(agents=1_000_000),
+    }
+    for name, keys in grown.items():
+        with tempfile.TemporaryDirectory() as folder:
+            task, run = Path(folder, "task.yaml"), Path(folder, "run")
+            task.write_text(write_yaml(keys | {"deadline": 30}), "utf-8")
+            train = ("train", task, "--steps", 200, "--eval-episodes", 2, "--out", run)
+            row: dict[str, Any] = {"task": name}
+            for command in ("check", task), train, ("render", run):
+                row[f"{command[0]} s"], row[f"{command[0]} MB"] = process_cost(*_SWARM, *command)
+            yield row
+
+
+def start_up() -> Rows:
+    """What a command costs besides training."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def median(*arguments: object) -> float:
+            costs = (
+                process_cost(*(str(a).format(n) for a in arguments), NUMBA_CACHE_DIR=folder)
+                for n in range(REPEATS)
+            )
+            return statistics.median(seconds for seconds, _ in costs)
+
+        train = (*_SWARM, "train", "--steps", 2_000)
+        yield {"what": "swarm --help", "seconds": median(*_SWARM, "--help")}
+        first = process_cost(*train, PICKUP, "--out", f"{folder}/first", NUMBA_CACHE_DIR=folder)[0]
+        yield {"what": "the first swarm train, which compiles", "seconds": first}
+        yield {
+            "what": "a later one, on another task",
+            "seconds": median(*train, SCATTERED, "--out", folder + "/{}"),
+        }
+        loading = "import trainers.cli, trainers.training, trainers.plots"
+        yield {"what": "its imports alone", "seconds": median("-c", loading)}
+        yield {"what": "its evaluations, plot and GIF", "seconds": _finishing_seconds(folder)}
+
+
+def _finishing_seconds(folder: str) -> float:
+    from trainers import train
+
+    costs = []
+    for repeat in range(REPEATS):
+        began = time.perf_counter()
+        train(SCATTERED, steps=2_000, out=f"{folder}/again-{repeat}")
+        costs.append(time.perf_counter() - began)
+    return statistics.median(costs)
