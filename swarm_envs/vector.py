@@ -86,7 +86,7 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
                 f"actions must be whole numbers of shape {shape}, "
                 f"but are {actions.dtype} of shape {actions.shape}"
             )
-        flat = np.require(actions, np.int64, "CW").ravel()
+        flat = np.require(actions, np.int64, ["C", "W"]).ravel()
         if not copy_moves(flat, moves, self.worlds.actions.ravel()):
             world, agent = np.argwhere((actions < 0) | (actions >= moves))[0]
             raise InputError(

@@ -75,7 +75,7 @@ class SwarmConfig(AlgorithmConfig):
             if not (hasattr(self, name) or key.startswith("_") or key == "multiagent"):
                 raise InputError(unknown("parameter", key, vars(self)))
         # RLlib hands these to `training`, for algorithms with networks.
-        plain = {
+        plain: dict[str, Any] = {
             key: config_dict[key]
             for key in ("model", "optimizer", "replay_buffer_config")
             if key in config_dict
