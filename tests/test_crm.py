@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from helpers import sequence
+
+from swarm_envs import InputError, load_task
+from trainers import evaluate, make_learner
+from trainers.comparison import run_trial, summary
+from trainers.reproduction import plan
+from trainers.reproduction.measuring import trained
+from trainers.reproduction.random_tasks import random_task
+
+SCATTERED = {"slip": 0.1, "gossip": {"exchanges": "agents/2"}, "deadline": 100}
+ROOM = "a.........b\n...........\n...........\n.....c.....\n...........\n...........\nd.........."
+
+
+def success(task, steps=3000):
+    return evaluate(trained(task, "swarm-crm", 0, steps).policy())["success_rate"]
+
+
+@pytest.mark.parametrize(
+    ("name", "tables", "budget"),
+    [
+        ("PickupDelivery-v0", "shared", 1000),
+        *((name, "shared", 5000) for name in ("SearchRescue-v0", "Shuttle-v0", *plan.SCATTERED)),
+        *((name, "agent", 20_000) for name in plan.SCATTERED),
+    ],
+)
+def test_it_solves_the_built_in_tasks(name, tables, budget):
+    trials = [
+        run_trial(load_task(name), ("swarm-crm", {"tables": tables}), seed, 4000)
+        for seed in range(3)
+    ]
+    assert summary(trials)["steps_to_solve"] <= budget
+
+
+def test_it_solves_random_scattered_tasks():
+    assert sum(success(random_task(seed), 5000) >= 0.95 for seed in range(20)) >= 19
+
+
+@pytest.mark.parametrize("fault", plan.FAULTS)
+def test_it_withstands_faults(fault):
+    assert success(load_task(plan.SCATTERED[0], **plan.FAULTS[fault])) >= 0.95
+
+
+def test_a_shared_table_carries_over_to_5000_agents():
+    policy = trained(plan.SCATTERED[0], "swarm-crm", 0, 3000).policy()
+    assert evaluate(policy.on(agents=5000), 20)["success_rate"] >= 0.95
+    with pytest.raises(InputError, match="only a shared table"):
+        trained(plan.SCATTERED[0], "swarm-crm", 0, 10, tables="agent").policy().on(agents=60)
+
+
+def test_it_takes_one_branch_where_a_split_swarm_would_take_none():
+    edges = [
+        {"from": "start", "when": "near(a, 1.5)", "to": "left"},
+        {"from": "start", "when": "near(b, 1.5)", "to": "right"},
+        {"from": ["left", "right"], "when": "share(d) > 0.7", "to": "done", "reward": 1},
+    ]
+    assert (
+        success(
+            {
+                "map": ROOM,
+                "machine": {"start": "start", "success": "done", "edges": edges},
+                **SCATTERED,
+            }
+        )
+        >= 0.95
+    )
+
+
+def test_it_keeps_going_round_a_cycle():
+    edges = [
+        {"from": "out", "when": "near(a, 1.5)", "to": "back"},
+        {"from": "back", "when": "near(b, 1.5)", "to": "out", "reward": 1},
+    ]
+    task = {"map": ROOM, "machine": {"start": "out", "edges": edges}, **SCATTERED, "deadline": 300}
+    assert evaluate(trained(task, "swarm-crm", 0, 3000).policy())["mean_return"] >= 5
+
+
+def test_one_agents_values_reach_the_closed_form_in_every_machine_state():
+    learner = trained(
+        {"map": "aS..b", "agents": 1, "machine": sequence("b", "a")}, "swarm-crm", 0, 500
+    )
+    values = learner.policy().values[0].max(2)
+    np.testing.assert_allclose(values[1, 1:], 0.9 ** np.arange(4))
+    np.testing.assert_allclose(values[0, :4], 0.9 ** np.array([7, 6, 5, 4]))
+
+
+def test_it_cannot_read_the_true_moments_or_machine_state():
+    """Scrambling the truth between steps changes nothing, as long as no episode ends."""
+    tables = []
+    for scramble in (False, True):
+        learner = make_learner(plan.SCATTERED[0], "swarm-crm", 0, {"epsilon": 0.9})
+        for step in range(60):
+            learner.advance(1)
+            if scramble:
+                learner.worlds.arrays.status["state"] = step % 2
+                learner.worlds.arrays.moments[:] = learner.worlds.arrays.true_label[:] = -7
+        assert learner.episodes == 0
+        tables.append(learner.policy().values)
+    assert tables[0].any()
+    np.testing.assert_array_equal(*tables)
+
+
+def test_confirming_is_on_unless_the_task_says_otherwise():
+    task = {"map": ROOM, "machine": sequence("a", "b", "c", "d"), **SCATTERED}
+    assert make_learner(task).task.rules.channel.confirm > 0
+    assert make_learner(load_task(task, gossip={"confirm": 0})).task.rules.channel.confirm == 0
+
+
+@pytest.mark.parametrize("guard", ["var(x) > 9", "share(a) > 0.4 and share(b) > 0.4"])
+def test_it_refuses_a_task_that_needs_the_swarm_spread_out(guard):
+    with pytest.raises(InputError, match=r"nothing to aim at.*spread out or split"):
+        make_learner({"map": ROOM, "machine": sequence("c", guard), **SCATTERED})
+
+
+def test_a_poor_score_comes_with_its_cause(swarm):
+    result = swarm("train", plan.SCATTERED[0], "--set", "gossip.exchanges=1", "--steps", 500)
+    assert result["success_rate"] < 0.95
+    assert "raise gossip.exchanges" in result["warnings"][0]

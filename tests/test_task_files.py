@@ -1,0 +1,147 @@
+import json
+import resource
+import subprocess
+import unicodedata
+from pathlib import Path
+
+import jsonschema
+import networkx as nx
+import pytest
+import yaml
+from helpers import open_room, sequence
+
+from swarm_envs import InputError, load_task, task_names
+from swarm_envs.documents import write_yaml
+from swarm_envs.task.loading import BUILT_IN
+
+CLEAN = """\
+map: |
+  S..#
+  .é.p
+zones: {p: dépôt, é: no}
+slip: 0.001
+machine:
+  start: on
+  success: [0]
+  edges:
+    - {from: on, when: dépôt and not no, to: 0, reward: 1}
+"""
+
+
+def loaded(content):
+    Path("task.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_task("task.yaml")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", "  \n"),
+        CLEAN.replace("\n", "\n\n"),
+        "---\n# a comment\n" + CLEAN.replace("slip", "# another\nslip"),
+        CLEAN.replace("0.001", "1e-3"),
+        CLEAN.replace("[0]", "0"),
+        unicodedata.normalize("NFD", CLEAN),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_task(saved):
+    task = loaded(saved)
+    assert (task.states, task.labels, task.spec.slip) == (("on", "0"), ("dépôt", "no"), 0.001)
+    assert task.grid.symbols.tolist() == [list("S..#"), list(".é.p")]
+    assert task.shortest_steps == 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (".é.p", ".é.p.", r"task.yaml:3: map\[1\]: the map is ragged"),
+        (".é.p", ".éQp", r"task.yaml:3: .*'Q' at \[2, 1\] is not in zones"),
+        ("map: |", "map: >", "begin the map with 'map: |'"),
+        ("slip: 0.001", "slip: 0\nslip: 1", "task.yaml:6: duplicate key 'slip', first on line 5"),
+        ("slip:", "silp:", "task.yaml:5: silp: unknown key 'silp'; did you mean 'slip'"),
+        ("0.001", "nan", "task.yaml:5: slip: should be a finite number"),
+        ("0.001", ".nan", "task.yaml:5: slip: should be a valid number"),
+        ("0.001", "0,1", "task.yaml:5: slip: should be a valid number, but is '0,1'"),
+        (
+            "reward: 1",
+            "reward: inf",
+            r"task.yaml:10: machine.edges\[0\].reward: should be a finite",
+        ),
+        ("when: dépôt", "when: dépot", r"task.yaml:10: .*when: .*did you mean 'dépôt'"),
+        ("start: on", "start: onn", "task.yaml:7: machine.start: .*did you mean 'on'"),
+        ("when: dépôt and not no", "when: !no ", "quote the text or use 'not'"),
+        ("  start", "\tstart", "task.yaml:7: .*not tabs"),
+        ("slip: 0.001", "starts: [[3, 0]]", r"task.yaml:5: starts\[0\]: \[3, 0\] is a wall"),
+        ("slip: 0.001", "walls: [[[0, 0], [1, 1]]]", "not neighbours"),
+        ("slip: 0.001", "propositions: {a: b, b: a}", "in terms of itself"),
+        ("slip: 0.001", "agents: 4\ngossip: {graph: {edges: [[0, 1], [2, 3]]}}", "disconnected"),
+        ("slip: 0.001", "slip: !!python/object/apply:os.getpid []", "tag"),
+    ],
+)
+def test_errors_give_file_line_key_and_cause(old, new, message):
+    with pytest.raises(InputError, match=message):
+        loaded(CLEAN.replace(old, new))
+
+
+def test_another_encoding_is_named():
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        loaded(CLEAN.encode("utf-16"))
+
+
+def test_overrides_merge_into_sections_and_take_networkx_graphs():
+    task = load_task(
+        "PickupDeliveryScattered-v0", agents=6, gossip={"graph": nx.cycle_graph("abcdef")}
+    )
+    assert task.rules.channel.exchanges == 3
+    assert task.rules.channel.neighbours.tolist() == [1, 5, 0, 2, 1, 3, 2, 4, 3, 5, 0, 4]
+
+
+@pytest.mark.parametrize("name", task_names())
+def test_built_in_tasks_round_trip_and_fit_the_schema(name, swarm):
+    data = load_task(name).to_dict()
+    assert loaded(write_yaml(data)).to_dict() == data
+    jsonschema.validate(yaml.safe_load((BUILT_IN / f"{name}.yaml").read_text()), swarm("schema"))
+
+
+def test_the_starter_is_sound_fits_its_schema_and_overwrites_nothing(swarm):
+    swarm("new", "mine.yaml")
+    schema, data = (
+        json.loads(Path("task.schema.json").read_text()),
+        yaml.safe_load(Path("mine.yaml").read_text()),
+    )
+    jsonschema.validate(data, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(data | {"agnets": 1}, schema)
+    assert swarm("check", "mine.yaml")["warnings"] == []
+    assert "already exists" in swarm.refusal("new", "mine.yaml")
+
+
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60)
+)
+OVERSIZED = {
+    "values, with aliases expanded": lambda: ALIAS_BOMB,
+    "nested deeper": lambda: "map: " + "[" * 100_000,
+    "MiB": lambda: "#" * 9_000_000,
+    "cells": lambda: write_yaml(open_room(2000, 2000)),
+    "less than or equal to 2000000": lambda: write_yaml(open_room(agents=10**9)),
+    "20,000 states": lambda: write_yaml({"map": "a", "machine": sequence(*["a"] * 21_000)}),
+    "Q-tables would take": lambda: write_yaml(open_room(300, 300, agents=10_000)),
+}
+
+
+@pytest.mark.parametrize("message", OVERSIZED)
+def test_oversized_input_is_refused_under_a_memory_cap(message):
+    Path("big.yaml").write_text(OVERSIZED[message]())
+    result = subprocess.run(
+        ["swarm", "train", "big.yaml", "--algo", "swarm-qrm"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2 * 2**30,) * 2),
+    )
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
