@@ -8,11 +8,11 @@ from stable_baselines3 import PPO
 import swarm_envs
 
 # PPO's agents explore independently, so the swarm's mean goes nowhere and no reward is seen.
-# Shaping pays each agent for its own progress, and 25 exchanges keep the estimates close.
+# Shaping pays each agent for its own progress, and the margin draws it to a zone's middle.
 SETTINGS = {
     "max_cycles": 60,
-    "gossip": {"exchanges": 25, "confirm": 3},
-    "shaping": {"scale": 10, "gamma": 0.95},
+    "gossip": {"exchanges": 25, "confirm": 3, "margin": 0.5},
+    "shaping": {"scale": 10, "gamma": 1},
     "deadline": 60,
 }
 

@@ -4,6 +4,7 @@ Scalars stay text (YAML 1.2's failsafe schema, plus null) until a model says wha
 So a state called `on`, `no` or `007` keeps its name, and `1e-3` is a number where one is due.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from swarm_envs import limits
 from swarm_envs.errors import InputError, KeyedError, shorten, unknown
 
 Key = tuple[str | int, ...]
+_POWER_OF_TEN = re.compile(r"[0-9]+(\.[0-9]+)?[eE]\+?[0-9]{1,2}")
 M = TypeVar("M", bound=pydantic.BaseModel)
 
 
@@ -36,13 +38,20 @@ class Model(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _name_unknown_keys(cls, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            known = [info.alias or name for name, info in cls.model_fields.items()]
-            for key in data:
-                if key not in known:
-                    raise KeyedError((str(key),), unknown("key", key, known))
-        return data
+    def _tidy(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        known = {info.alias or name: info for name, info in cls.model_fields.items()}
+        tidy = {}
+        for key, value in data.items():
+            if key not in known:
+                raise KeyedError((str(key),), unknown("key", key, known))
+            if known[key].annotation in (int, int | None) and _POWER_OF_TEN.fullmatch(str(value)):
+                value = float(value)
+            is_section = known[key].default_factory or known[key].default in ({}, ())
+            if value is not None or not is_section:  # its entries may all be commented out
+                tidy[key] = value
+        return tidy
 
 
 def validate(model: type[M], data: Any) -> M:
@@ -72,6 +81,7 @@ class Document:
     name: str
     data: Any
     lines: dict[Key, int] = field(default_factory=dict)
+    hanging: set[Key] = field(default_factory=set)  # unquoted text that starts below its key
 
     def place(self, key: Key) -> str:
         known = [key[:end] for end in range(len(key), 0, -1) if key[:end] in self.lines]
@@ -183,6 +193,7 @@ class _Builder:
         self.name, self.events = name, events
         self.lines: dict[Key, int] = {}
         self.anchors: dict[str, tuple[Any, int]] = {}
+        self.hanging: set[Key] = set()
         self.values = 0
 
     def document(self) -> Document:
@@ -193,7 +204,7 @@ class _Builder:
                     found.append(value)
                 if len(found) > 1:
                     raise self.error(event, "a second YAML document starts here; keep one")
-        return Document(self.name, found[0] if found else None, self.lines)
+        return Document(self.name, found[0] if found else None, self.lines, self.hanging)
 
     def error(self, event: Any, problem: str) -> InputError:
         return InputError(f"{self.name}:{_line(event)}: {problem}")
@@ -226,7 +237,7 @@ class _Builder:
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.value(item, (*key, i)) for i, item in enumerate(self.children())]
         else:
-            value = self.mapping(key)
+            value = self.mapping(key, event.flow_style)
         if event.anchor:
             self.anchors[event.anchor] = value, self.values - before
         return value
@@ -241,7 +252,7 @@ class _Builder:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
 
-    def mapping(self, key: Key) -> dict[str, Any]:
+    def mapping(self, key: Key, in_braces: bool) -> dict[str, Any]:
         result: dict[str, Any] = {}
         for event in self.children():
             if not isinstance(event, yaml.ScalarEvent):
@@ -253,5 +264,12 @@ class _Builder:
                     f"duplicate key {shorten(event.value)}, first on line {self.lines[inner]}",
                 )
             self.lines[inner] = _line(event)
-            result[event.value] = self.value(next(self.events), inner)
+            given = next(self.events)
+            result[event.value] = value = self.value(given, inner)
+            if isinstance(value, str) and not getattr(given, "style", True):
+                if in_braces and value.count("(") > value.count(")"):
+                    problem = f"a comma ends a value inside {{ }}, so put {event.value} in quotes"
+                    raise self.error(given, f"{shorten(value)} is cut short: {problem}")
+                if _line(given) > _line(event):
+                    self.hanging.add(inner)
         return result

@@ -72,7 +72,7 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
         return self._advance(), self._infos()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        self._take(np.asarray(actions))
+        self._take(actions)
         observations, arrays = self._advance(), self.worlds.arrays
         ends = arrays.terminated.copy(), arrays.truncated.copy()
         return observations, arrays.reward.copy(), *ends, self._infos()
@@ -81,6 +81,10 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
         shape, moves = self.worlds.actions.shape, self.task.spec.moves
         if not self._started:
             raise InputError("no episode is running: call reset() before step()")
+        try:
+            actions = np.asarray(actions)
+        except ValueError:
+            raise InputError(f"actions must have shape {shape}, but are ragged") from None
         if actions.shape != shape or actions.dtype.kind not in "iu":
             raise InputError(
                 f"actions must be whole numbers of shape {shape}, "

@@ -42,7 +42,12 @@ def test_imports_run_one_way():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from trainers.cli import app; app(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = """
+import sys
+from trainers.cli import app
+app(["--help"], standalone_mode=False)
+print(*sys.modules)
+"""
     words = set(python(code, check=True).stdout.split())
     assert "reproduce" in words
     assert not words & HEAVY

@@ -44,7 +44,7 @@ def test_render(name):
 
 
 def test_max_cycles(name):
-    # The check fails if its four random moves end an episode, as a plant in Office can. So seed them.
+    # The check fails if its four random moves end an episode, as a plant can. So seed them.
     def seeded(make, **keys):
         env = make(name, **keys)
         for number, agent in enumerate(env.possible_agents):

@@ -3,7 +3,7 @@ import pytest
 from helpers import sequence
 
 from swarm_envs import InputError, load_task
-from trainers import evaluate, make_learner
+from trainers import evaluate, make_learner, train
 from trainers.comparison import run_trial, summary
 from trainers.reproduction import plan
 from trainers.reproduction.measuring import trained
@@ -117,3 +117,62 @@ def test_a_poor_score_comes_with_its_cause(swarm):
     result = swarm("train", plan.SCATTERED[0], "--set", "gossip.exchanges=1", "--steps", 500)
     assert result["success_rate"] < 0.95
     assert "raise gossip.exchanges" in result["warnings"][0]
+
+
+def test_it_gives_a_hazard_that_the_mean_sets_off_a_wide_berth():
+    rows = [
+        "S" + "." * 9,
+        "." * 10,
+        ".......a..",
+        "." * 10,
+        *["....ff...."] * 2,
+        "." * 10,
+        "..b.......",
+    ]
+    machine = sequence("near(a, 1.5)", "near(b, 1.5)") | {"failure": "lost"}
+    machine["edges"].append({"from": 1, "when": "near(f, 1.5)", "to": "lost"})
+    assert (
+        success({"map": "\n".join(rows + ["." * 10] * 2), "machine": machine, **SCATTERED}) >= 0.95
+    )
+
+
+def test_its_meeting_points_shun_penalties_and_hazards():
+    edges = [
+        {"from": "start", "when": "near(c, 1.5)", "to": "fined", "reward": -100},
+        {"from": "start", "when": "near(a, 1.5)", "to": "free"},
+        {"from": ["fined", "free"], "when": "near(b, 1.5)", "to": "done", "reward": 1},
+    ]
+    task = {
+        "map": ROOM,
+        "starts": [[3, 0]],
+        "machine": {"start": "start", "success": "done", "edges": edges},
+    }
+    assert evaluate(trained(task | SCATTERED, "swarm-crm", 0, 3000).policy())["mean_return"] > 0.9
+    machine = sequence("g") | {"failure": "lost"}
+    machine["edges"].append({"from": 0, "when": "share(f) > 0.3", "to": "lost"})
+    assert (
+        success({"map": "fff........\nfgf.S.....g\nfff........", "machine": machine, **SCATTERED})
+        >= 0.95
+    )
+
+
+def test_agents_with_their_own_tables_break_ties_alike():
+    task = load_task("PickupDelivery-v0", propositions={"at_pickup": "pickup", "at_depot": "depot"})
+    assert (
+        evaluate(trained(task, "swarm-crm", 0, 20_000, tables="agent").policy())["mean_steps"]
+        == task.shortest_steps
+    )
+
+
+def test_step_costs_on_a_large_map_are_no_obstacle():
+    machine = sequence("a")
+    machine["edges"].append({"from": 0, "to": 0, "reward": -1})
+    rows = ["S" + "." * 59, *["." * 60] * 58, "." * 59 + "a"]
+    assert success({"map": "\n".join(rows), "agents": 1, "machine": machine}, 200_000) == 1
+
+
+def test_rewards_that_favour_failing_are_named():
+    machine = sequence("a") | {"failure": "lost"}
+    machine["edges"] += [{"from": 0, "when": "f", "to": "lost"}, {"from": 0, "to": 0, "reward": -1}]
+    result = train({"map": "fS.......a", "machine": machine}, steps=500)
+    assert "rewards favour failing" in result["warnings"][-1]

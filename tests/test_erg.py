@@ -75,7 +75,7 @@ def test_the_initial_preservation_goal_is_never_broken(params):
 
 def test_the_formula_tells_an_expression_from_a_larger_one_that_is_allowed():
     task = on_map("Sa.c.@", "...c.b", costly="A and not B")
-    assert trained(task, "erg-q", 0, 2000).report()["preserve"] == "not ((A and not B))"
+    assert trained(task, "erg-q", 0, 2000).report()["preserve"] == "not (A and not B)"
 
 
 def test_without_a_safe_plan_it_says_so(swarm):
@@ -83,7 +83,7 @@ def test_without_a_safe_plan_it_says_so(swarm):
         "--set",
         "erg.preserve=not A and not B",
         "--set",
-        "starts=[[9, 9]]",
+        "starts=[[8, 9]]",
         "--set",
         "agents=1",
     )
@@ -207,3 +207,20 @@ def test_other_tasks_are_refused():
         make_learner("PickupDelivery-v0", "erg-q")
     with pytest.raises(InputError, match=r"erg\.goal must hold on just"):
         make_learner(load_task("ErgExample-v0", erg={"goal": "A"}))
+
+
+def test_a_far_expression_that_costs_no_more_than_a_step_is_harmless():
+    task = on_map("Sb" + "." * 60 + "@", "." * 63, costly="false")
+    assert trained(task, "erg-q", 0, 5000, gamma=0.99).report()["avoid"] == []
+
+
+def test_one_start_without_a_safe_plan_is_enough_to_say_so():
+    keys = {"erg": {"preserve": "not A"}, "costly": "A"}
+    assert not trained(on_map("S.a..S", "..a..@", **keys), "erg-q", 0, 5000).report()["safe_plan"]
+    with pytest.raises(InputError, match="no safe plan exists"):
+        make_learner(on_map("Sa..", "a..@", **keys))
+
+
+def test_stuck_agents_are_not_taken_for_slip():
+    task = load_task("ErgExample-v0", agents=6, stuck=0.2)
+    assert trained(task, "erg-q", 0, 5000).report()["safe_probability"] == [1] * 6

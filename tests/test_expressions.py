@@ -86,6 +86,7 @@ def test_any_text_is_parsed_or_refused(text):
     ("text", "message"),
     [
         ("__import__('os').system('true')", "cannot read"),
+        ("a andb", "unexpected"),
         ("a and", "ends too early"),
         ("vra(x) < 2", "did you mean 'var'"),
         ("mean(z) < 2", "unknown variable 'z'"),

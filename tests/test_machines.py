@@ -171,3 +171,30 @@ def test_craft_paths_are_the_listed_ones_and_swarm_crm_finds_them(swarm, number)
     learner.advance(200_000)
     scores = evaluate(learner.policy())
     assert (scores["success_rate"], scores["mean_steps"]) == (1, CRAFT[0][number])
+
+
+@pytest.mark.parametrize(
+    ("finals", "edges", "succeeds"),
+    [
+        ("[1]", [(1, "n", 0), (1, "g", 1)], {"g"}),
+        ("[1, 2]", [(1, "n", -10), (2, "g", 0), (0, "True", -1)], {"g"}),
+        ("[1]", [(1, "n", -1), (0, "True", 0)], set()),
+        ("[1]", [(1, "g", -1), (0, "True", -1)], {"g"}),
+    ],
+)
+def test_the_reward_for_ending_tells_success_from_failure(finals, edges, succeeds):
+    lines = [f"(0,{to},'{guard}',ConstantRewardFunction({paid}))" for to, guard, paid in edges]
+    machine = RewardMachine.from_spec(read_machine("\n".join(["0", finals, *lines]), "test"))
+    assert {
+        event for event in "ng" if machine.step(0, {event}).state in machine.success
+    } == succeeds
+
+
+def test_nearys_closing_loop_is_not_an_event():
+    machine = RewardMachine.from_spec(read_machine("0\n(0, 1, 'go', 1)\n(1, 1, 'True', 0)", "test"))
+    assert list(machine.events) == ["go"]
+
+
+def test_a_condition_in_a_label_may_be_spelt_any_way():
+    machine = RewardMachine(0, [{"from": 0, "when": "near(p, 1) and var(x) < 2.0", "to": 1}], [1])
+    assert machine.run([{"near(p,1)", "var(x)<2"}])[0].done

@@ -84,6 +84,8 @@ def test_nothing_is_overwritten_and_a_resume_cannot_change_the_run(swarm):
     swarm("train", TASK, "--steps", 700, "--out", "unbroken")
     assert Path("run/metrics.csv").read_text() == Path("unbroken/metrics.csv").read_text()
     assert_same_state(checkpoint("run"), checkpoint("unbroken"))
+    Path("run/checkpoint.npz").unlink()
+    assert "checkpoint.npz is gone" in swarm.refusal("train", "--out", "run", "--resume")
 
 
 def test_twenty_kills_and_resumes_equal_an_unbroken_run():

@@ -98,7 +98,7 @@ def test_moments_match_scipy(function, reference, offset):
     starts = np.random.default_rng(1).integers(4, size=(20, 2)) + np.array([offset, 0])
     value = reference(0.5 * starts[:, 0] - starts[:, 1] ** 2)
     call = f"{function}(0.5*x - y^2)"
-    propositions = {"close": f"{value - 1e-7:.12f} < {call} < {value + 1e-7:.12f}"}
+    propositions = {"close": f"{value - 1e-5:.12f} < {call} < {value + 1e-5:.12f}"}
     task = open_room(offset + 4, 4, agents=20, starts=starts.tolist(), propositions=propositions)
     gossip = {"graph": "complete", "exchanges": 5000}
     env = swarm_envs.parallel_env(

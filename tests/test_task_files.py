@@ -44,6 +44,7 @@ def loaded(content):
         "---\n# a comment\n" + CLEAN.replace("slip", "# another\nslip"),
         CLEAN.replace("0.001", "1e-3"),
         CLEAN.replace("[0]", "0"),
+        CLEAN + "max_cycles: 5e2\ngossip:\n  # loss: 0.1\n",
         unicodedata.normalize("NFD", CLEAN),
     ],
 )
@@ -59,6 +60,8 @@ def test_files_as_people_save_them_give_the_same_task(saved):
     [
         (".é.p", ".é.p.", r"task.yaml:3: map\[1\]: the map is ragged"),
         (".é.p", ".éQp", r"task.yaml:3: .*'Q' at \[2, 1\] is not in zones"),
+        ("map: |\n  S..#\n  .é.p", "map:\n  S.ép\n  #...", "task.yaml:1: map: begin the map with"),
+        ("dépôt and not no", "near(no, 1.5)", "task.yaml:10: .*put when in quotes"),
         ("map: |", "map: >", "begin the map with 'map: |'"),
         ("slip: 0.001", "slip: 0\nslip: 1", "task.yaml:6: duplicate key 'slip', first on line 5"),
         ("slip:", "silp:", "task.yaml:5: silp: unknown key 'silp'; did you mean 'slip'"),
@@ -122,9 +125,11 @@ def test_the_starter_is_sound_fits_its_schema_and_overwrites_nothing(swarm):
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60)
 )
+NAME_BOMB = {"p0": "false"} | {f"p{i + 1}": "|".join([f"p{i}"] * 40) for i in range(6)}
 OVERSIZED = {
+    "5,000 terms": lambda: write_yaml(open_room(propositions=NAME_BOMB)),
     "values, with aliases expanded": lambda: ALIAS_BOMB,
-    "nested deeper": lambda: "map: " + "[" * 100_000,
+    "nested deeper": lambda: "map: " + "[" * 100,
     "MiB": lambda: "#" * 9_000_000,
     "cells": lambda: write_yaml(open_room(2000, 2000)),
     "less than or equal to 2000000": lambda: write_yaml(open_room(agents=10**9)),
@@ -145,3 +150,10 @@ def test_oversized_input_is_refused_under_a_memory_cap(message):
     assert result.returncode == 2
     assert message in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_whole_machine_replaces_the_old_one_and_rates_are_exact():
+    task = load_task(
+        "SearchRescue-v0", machine=sequence("found"), gossip={"exchanges": "agents*1.1"}
+    )
+    assert (task.states, task.rules.channel.exchanges) == (("0", "1"), 55)

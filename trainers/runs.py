@@ -18,6 +18,7 @@ from swarm_envs.errors import InputError
 from swarm_envs.files import write_text
 from trainers.archives import FORMAT_VERSION, read_archive, require_readable, write_archive
 from trainers.learner import FOREVER, Learner
+from trainers.policy import POLICY_FILE
 
 CONFIG, CHECKPOINT, METRICS, RESULT = "config.json", "checkpoint.npz", "metrics.csv", "result.json"
 CURVE, ANIMATION = "curve.png", "episode.gif"
@@ -141,6 +142,8 @@ def save_checkpoint(folder: Path, learner: Learner[Any], rows: Rows, seconds: fl
 def load_checkpoint(folder: Path, learner: Learner[Any]) -> tuple[Rows, float]:
     """The evaluations and training seconds so far."""
     if not (folder / CHECKPOINT).exists():
+        if (folder / POLICY_FILE).exists():
+            raise InputError(f"cannot resume: {folder} has a policy, but {CHECKPOINT} is gone")
         return [], 0.0
     header, arrays = read_archive(folder / CHECKPOINT, "checkpoint")
     learner.restore(arrays)

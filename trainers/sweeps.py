@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 import tune_configs
 from swarm_envs.documents import Model, merged, nested, read_yaml, validate
 from swarm_envs.errors import InputError, KeyedError, unknown
+from swarm_envs.machine.spec import listed
 from swarm_envs.task.loading import load_task, task_names
 from swarm_envs.task.task import Task
 from trainers.algorithms import ALGORITHMS, learner_class, make_learner
@@ -54,7 +55,7 @@ class SweepSpec(Model):
     """A built-in name, or a path from the sweep file's folder."""
     algo: Annotated[
         tuple[str, ...],
-        BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
+        BeforeValidator(listed),
         Field(min_length=1),
     ]
     """An algorithm, or several of one family."""

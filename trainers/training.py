@@ -14,7 +14,8 @@ from swarm_envs.task.task import Task
 from trainers import runs
 from trainers.algorithms import ALGORITHMS, default_algorithm, make_learner, resolve_params
 from trainers.animation import write_gif
-from trainers.evaluation import EPISODES, SOLVED
+from trainers.evaluation import EPISODES
+from trainers.explanations import explain_run
 from trainers.policy import POLICY_FILE
 from trainers.runs import RunConfig
 from trainers.session import Session
@@ -119,21 +120,6 @@ def _save(folder: Path, session: Session) -> None:
     write_text(folder / runs.METRICS, runs.csv_text(session.rows))
 
 
-def _warnings(result: dict[str, Any], task: Task) -> list[str]:
-    """A poor score never comes without its likely causes."""
-    notes = []
-    if result.get("safe_plan") is False:
-        notes.append("no safe plan exists from some start, on what the agents have seen")
-    if result["success_rate"] < SOLVED:
-        from swarm_envs.task.diagnosis import warnings
-
-        notes += warnings(task)
-        if result["algo"] != "swarm-crm" and task.spec.scope == "swarm" and not task.moves_as_one:
-            notes.append(f"{result['algo']} seldom learns when agents drift apart; try swarm-crm")
-        notes.append("the task is not solved; more --steps or a longer deadline may help")
-    return notes
-
-
 def _finish(folder: Path, session: Session, config: RunConfig) -> dict[str, Any]:
     from trainers.plots import write_curve
 
@@ -141,6 +127,6 @@ def _finish(folder: Path, session: Session, config: RunConfig) -> dict[str, Any]
     write_curve(folder / runs.CURVE, session.rows, learner.task, config.algo)
     write_gif(learner.policy(), folder / runs.ANIMATION, learner.seed)
     result = {"algo": config.algo, **session.result(), "out": str(folder)}
-    result["warnings"] = _warnings(result, learner.task)
+    result["warnings"] = explain_run(result, learner.task, learner.params.gamma)
     runs.write_json(folder / runs.RESULT, result)
     return result

@@ -146,6 +146,7 @@ def _add_potential(rules: Rules, world: World, keep: float, weight: float) -> No
     """Rewards become `keep * reward + weight * Φ`. Two calls make the shaping γΦ' - Φ."""
     if len(rules.potential):
         for agent in range(len(world.cell)):
-            state = world.belief[agent] if rules.own_machines else world.status[0].state
-            potential = rules.potential[state, world.cell[agent]]
+            # From the agent's own view, so that shaping tells it nothing of the true state.
+            potential = rules.potential[world.belief[agent], world.sensed[agent]]
+            potential = 0.0 if world.terminated[agent] else potential
             world.reward[agent] = keep * world.reward[agent] + weight * potential

@@ -8,7 +8,10 @@ from swarm_envs.task.task import Task
 
 
 def lambda2(task: Task) -> float | None:
-    """The second eigenvalue of one exchange's expected matrix. None if the graph moves."""
+    """The second eigenvalue of one exchange's expected matrix.
+
+    None for a proximity graph, and for a mesh of over a million edges.
+    """
     channel = task.rules.channel
     if task.agents == 1:
         return 0.0
@@ -16,7 +19,8 @@ def lambda2(task: Task) -> float | None:
         return None
     if not len(channel.first):
         return 1 - 1 / (task.agents - 1)
-    return max(1 - spectral_gap(weight_matrix(channel)), 0.0)
+    gap = spectral_gap(weight_matrix(channel))
+    return None if gap is None else max(1 - gap, 0.0)
 
 
 def contraction(lambda2: float, exchanges: int = 1, loss: float = 0.0) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
+from swarm_envs import limits
 from swarm_envs.core.types import Array, Channel
 from swarm_envs.gossip.graphs import fixed_graph
 from swarm_envs.task.grid import Grid
@@ -34,7 +35,7 @@ def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
     elif confirm == "auto":
         if graph is not None:
             hops = max(hops, shortest_path(graph, "D", unweighted=True, indices=0).max())
-        confirm = max(3, math.floor(hops))
+        confirm = max(3, math.floor(min(hops, limits.CONFIRM)))
     return Channel(
         exchanges,
         gossip.loss,

@@ -12,11 +12,15 @@ from swarm_envs.core.types import Array
 
 _DENSE_AGENTS = 64
 _ALWAYS_FACTORED = 1_000
+_FACTORED_LINKS = 2_000_000
 
 
-def spectral_gap(weights: csr_array) -> float:
-    agents = weights.shape[0]
-    return float(slowest_modes(weights, 1, widely_linked(weights))[0][0]) / (2 * agents)
+def spectral_gap(weights: csr_array) -> float | None:
+    """None for a huge mesh, whose factors would take gigabytes."""
+    agents, expander = weights.shape[0], widely_linked(weights)
+    if not expander and weights.nnz > max(_FACTORED_LINKS, 2 * agents):
+        return None
+    return float(slowest_modes(weights, 1, expander)[0][0]) / (2 * agents)
 
 
 def widely_linked(graph: csr_array) -> bool:

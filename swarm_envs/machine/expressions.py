@@ -80,7 +80,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Not:
     term: "Formula"
-    depth: int = field(default=1, compare=False)
+    extent: tuple[int, int] = field(default=(1, 1), compare=False)  # depth and size
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Junction:
 
     every: bool
     terms: tuple["Formula", ...]
-    depth: int = field(default=1, compare=False)
+    extent: tuple[int, int] = field(default=(1, 1), compare=False)  # depth and size
 
 
 Atom = Reference | Near | Comparison
@@ -140,28 +140,31 @@ def parse(text: str) -> Formula:
         ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
         rest = text[error.pos_in_stream or 0 :]
         where = "it ends too early" if ended else f"unexpected {shorten(rest)}"
-        raise InputError(f"cannot read the expression {shorten(text)}: {where}") from None
+        hint = "" if ended else "; a name with other signs than letters, digits and _ needs quotes"
+        raise InputError(f"cannot read the expression {shorten(text)}: {where}{hint}") from None
     return formula
 
 
 @cache
 def _parser() -> lark.Lark:
-    return lark.Lark(_GRAMMAR, parser="lalr", transformer=_Builder())
+    return lark.Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
 
 
-def _depth(terms: list[Formula]) -> int:
-    depth = 1 + max((getattr(term, "depth", 0) for term in terms), default=0)
-    if depth > limits.EXPRESSION_DEPTH:
+def _extent(terms: list[Formula]) -> tuple[int, int]:
+    depths, sizes = zip((0, 1), *(getattr(term, "extent", (0, 1)) for term in terms), strict=True)
+    if max(depths) >= limits.EXPRESSION_DEPTH:
         raise InputError(f"the expression is deeper than the limit of {limits.EXPRESSION_DEPTH}")
-    return depth
+    if sum(sizes) > limits.EXPRESSION_LENGTH:
+        raise InputError(f"written out, it is over the limit of {limits.EXPRESSION_LENGTH:,} terms")
+    return 1 + max(depths), sum(sizes)
 
 
 def _negation(term: Formula) -> Formula:
-    return Not(term, _depth([term]))
+    return Not(term, _extent([term]))
 
 
 def _junction(every: bool, terms: list[Formula]) -> Formula:
-    return Junction(every, tuple(terms), _depth(terms))
+    return Junction(every, tuple(terms), _extent(terms))
 
 
 _Statistic = tuple[Polynomial | str, int, str]

@@ -1,5 +1,6 @@
 """Read other projects' machine files, each with its own rule for a label that matches no edge."""
 
+import json
 import re
 from typing import Any
 
@@ -10,6 +11,8 @@ from swarm_envs.machine.spec import MachineSpec, Name, Names
 
 FORMATS = ("native", "icarte", "swarm-l", "neary", "rlrm")
 
+_FAILED = "failed"
+_SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 _STATE = r"-?[0-9]{1,9}"
 _FINALS = re.compile(rf"\[\s*(?:{_STATE}\s*(?:,\s*{_STATE}\s*)*(?:,\s*)?)?\]")
 _EDGE = re.compile(
@@ -29,6 +32,8 @@ def read_machine(text: str, name: str, format: str | None = None) -> MachineSpec
     if format in ("native", "rlrm") or (
         format is None and not re.match(r"[-\d]\d*$|\(", lines[0][1])
     ):
+        # YAML holds JSON, except for the way JSON escapes signs such as emoji.
+        text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
         return _from_yaml(parse_yaml(text, name), format)
     document = _from_lines(lines, name, format)
     with document.locating():
@@ -62,17 +67,18 @@ def _from_lines(lines: list[tuple[int, str]], name: str, format: str | None) -> 
     finals = [str(int(s)) for s in re.findall(_STATE, rest.pop(0)[1])] if format == "icarte" else []
     document = Document(name, {"start": str(int(start))}, {("start",): number})
     edges = []
-    for position, (number, line) in enumerate(rest):
-        document.lines["edges", position] = number
+    for number, line in rest:
         try:
-            edges.append(_edge(line, format))
+            edges.append({**_edge(line, format), "line": number})
         except InputError as error:
             raise InputError(f"{name}:{number}: {error}") from None
     if format == "swarm-l":
         finals = _absorbing(edges)
     if format == "neary":
         finals = [edge["to"] for edge in edges if edge["reward"] == 1]
-    document.data |= _endings(edges, finals)
+    document.data |= _endings(edges, set(finals))
+    for position, edge in enumerate(document.data["edges"]):
+        document.lines["edges", position] = edge.pop("line")
     if format == "icarte":
         _fail_unmatched(document.data)
     return document
@@ -84,8 +90,7 @@ def _edge(line: str, format: str) -> dict[str, Any]:
     source, target, guard, reward = match.groups()
     guard, reward = guard[1:-1], reward.strip()
     if format == "neary":
-        # Its events are whole names. `True` only ever marks an ending.
-        guard = quoted(guard)
+        guard = quoted(guard)  # its events are whole names
     elif not (function := _FUNCTION.fullmatch(reward)):
         raise InputError(f"expected ConstantRewardFunction(r), got {shorten(reward)}")
     elif function[1] != "ConstantRewardFunction":
@@ -112,21 +117,26 @@ def _absorbing(edges: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def _endings(edges: list[dict[str, Any]], finals: list[str]) -> dict[str, Any]:
-    """These formats do not tell success from failure, so the rewards decide.
+def _endings(edges: list[dict[str, Any]], finals: set[str]) -> dict[str, Any]:
+    """These formats do not tell success from failure, so the reward for ending decides.
 
-    Where some ending is entered with a positive reward, the others are failures.
+    An ending succeeds if it pays above 0. Where none does, the best paid one succeeds, unless it
+    pays less than an ordinary step. A state with both kinds of ending is split in two.
     """
-    ends = dict.fromkeys(finals)
-    entering = [edge for edge in edges if edge["to"] in ends and edge["from"] not in ends]
-    entered = {edge["to"] for edge in entering}
-    paid = {edge["to"] for edge in entering if edge["reward"] > 0} or entered
-    named = entered | {edge["from"] for edge in edges}
-    return {
-        "success": [state for state in ends if state in paid],
-        "failure": [state for state in ends if state in named and state not in paid],
-        "edges": edges,
-    }
+    edges = [edge for edge in edges if edge["from"] not in finals]
+    ending = [edge for edge in edges if edge["to"] in finals]
+    best = max((edge["reward"] for edge in ending), default=0)
+    step = min((edge["reward"] for edge in edges if edge["to"] == edge["from"]), default=0)
+
+    def succeeds(edge: dict[str, Any]) -> bool:
+        return edge["reward"] > 0 or edge["reward"] == best >= min(step, 0)
+
+    success = dict.fromkeys(edge["to"] for edge in ending if succeeds(edge))
+    failing = [edge for edge in ending if not succeeds(edge)]
+    for edge in failing:
+        edge["to"] = _FAILED if edge["to"] in success else edge["to"]
+    failure = dict.fromkeys(edge["to"] for edge in failing)
+    return {"success": [*success], "failure": [*failure], "edges": edges}
 
 
 def _fail_unmatched(data: dict[str, Any]) -> None:
@@ -134,8 +144,8 @@ def _fail_unmatched(data: dict[str, Any]) -> None:
     final = {*data["success"], *data["failure"]}
     named = dict.fromkeys(edge[end] for edge in data["edges"] for end in ("from", "to"))
     if running := [state for state in named if state not in final]:
-        data["edges"].append({"from": running, "to": "failed"})
-        data["failure"].append("failed")
+        data["edges"].append({"from": running, "to": _FAILED})
+        data["failure"] = list(dict.fromkeys([*data["failure"], _FAILED]))
 
 
 class _RlrmTransition(Model):
@@ -181,5 +191,5 @@ def _from_rlrm(source: _Rlrm) -> dict[str, Any]:
                 f"the machine is non-deterministic: {move.from_state!r} has two different "
                 f"transitions on {move.event!r}",
             )
-    endings = _endings(list(edges.values()), list(source.terminal_states))
+    endings = _endings(list(edges.values()), set(source.terminal_states))
     return {"start": source.initial_state, **endings}

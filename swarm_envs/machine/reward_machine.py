@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from swarm_envs.documents import read_text, validate, write_yaml
-from swarm_envs.errors import InputError
+from swarm_envs.errors import InputError, unknown
 from swarm_envs.files import write_text
 from swarm_envs.machine.expressions import Atom, Formula, atoms, holds, parse
 from swarm_envs.machine.formats import read_machine
@@ -23,6 +23,14 @@ class MachineStep(NamedTuple):
     state: str
     reward: float
     done: bool
+
+
+def _spelt_our_way(condition: str) -> str:
+    """So that `var(x)<2` in a label matches `var(x) < 2.0` in a guard."""
+    try:
+        return getattr(parse(condition), "name", condition)
+    except InputError:
+        return condition
 
 
 class RewardMachine:
@@ -67,10 +75,13 @@ class RewardMachine:
         guards = dict.fromkeys(edge.when for edge in self.spec.edges)
         return {atom.name: atom for guard in guards for atom in atoms(parse(guard))}
 
-    def step(self, state: str, label: Collection[str]) -> MachineStep:
+    def step(self, state: str | int, label: Collection[str]) -> MachineStep:
         """Take the first edge that the label, a set of true event names, matches."""
         if isinstance(label, str):
             raise InputError(f"a label is a set of names: write {{{label!r}}}, not {label!r}")
+        if (state := str(state)) not in self.outgoing:
+            raise InputError(unknown("state", state, self.states))
+        label = {*label, *(_spelt_our_way(name) for name in label if "(" in name)}
         for edge in self.outgoing[state]:
             if holds(edge.guard, lambda atom: atom.name in label):
                 return MachineStep(edge.to, edge.reward, edge.to in self.final)

@@ -21,7 +21,7 @@ def _readable(text: str) -> str:
     return text
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int) else value
 
 
@@ -29,7 +29,7 @@ _SCALAR = {"type": ["string", "integer"]}
 Name = Annotated[str, AfterValidator(_printable), WithJsonSchema(_SCALAR)]
 Names = Annotated[
     tuple[Name, ...],
-    BeforeValidator(_listed),
+    BeforeValidator(listed),
     WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}),
 ]
 Expression = Annotated[
@@ -80,7 +80,7 @@ class MachineSpec(Model):
             raise KeyedError(("start",), f"{self.start!r} would end the episode before it begins")
         named = dict.fromkeys(s for edge in self.edges for s in (*edge.sources, edge.to))
         for key in ("start", "success", "failure"):
-            for state in _listed(getattr(self, key)):
+            for state in listed(getattr(self, key)):
                 if state not in named:
                     raise KeyedError((key,), f"no edge names it: {unknown('state', state, named)}")
         return self

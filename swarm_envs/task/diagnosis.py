@@ -67,24 +67,26 @@ def _worded(task: Task, key: Key, text: str) -> str:
 def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:
     """The graph of edges that can be taken, and what is wrong with the rest."""
     machine, labels = task.machine, possible_labels(task)
-    if labels is None or len(labels) * len(task.states) > _MOST_LABELS_TIMES_STATES:
-        labels, taken = None, set(range(len(machine.spec.edges)))
-    else:
-        taken = set(np.unique(task.edge_positions[results(task.rules.machine.edges, labels)]))
+    taken = None
+    if labels is not None and len(labels) * len(task.states) <= _MOST_LABELS_TIMES_STATES:
+        positions = task.edge_positions[results(task.rules.machine.edges, labels)]
+        taken = {s: set(np.unique(row)) for s, row in zip(task.states, positions, strict=True)}
     graph, findings = nx.DiGraph(), list[Finding]()
     graph.add_nodes_from(task.states)
     for position, edge in enumerate(machine.spec.edges):
         key, guard = ("machine", "edges", position), parse(edge.when)
         running = [state for state in edge.sources if state not in machine.final]
-        if not running:
-            if edge.to not in edge.sources:
-                findings.append((key, "never taken: it leaves a state that ends the episode"))
-        elif position in taken:
-            graph.add_edges_from((state, edge.to) for state in running)
+        idle = [state for state in running if taken and position not in taken[state]]
+        graph.add_edges_from((state, edge.to) for state in set(running) - set(idle))
+        if not running and edge.to not in edge.sources:
+            findings.append((key, "never taken: it leaves a state that ends the episode"))
+        elif not idle or (guard == TRUE and edge.to in machine.failure):
+            continue  # a safety net may go unused
         elif labels is not None and not _can_hold(task, edge.when, labels):
             findings.append((key, f"the guard {shorten(edge.when)} can never hold"))
-        elif not (guard == TRUE and edge.to in machine.failure):  # a safety net may go unused
-            findings.append((key, f"the guard {shorten(edge.when)} is shadowed by earlier edges"))
+        else:
+            problem = f"is shadowed by earlier edges in the state {idle[0]!r}"
+            findings.append((key, f"the guard {shorten(edge.when)} {problem}"))
     reached = nx.descendants(graph, machine.start) | {machine.start}
     hopeful = {*machine.success}.union(*(nx.ancestors(graph, state) for state in machine.success))
     safety_nets = {edge.to for edge in machine.spec.edges if parse(edge.when) == TRUE}
@@ -152,5 +154,9 @@ def _route_findings(task: Task) -> Iterator[Finding]:
             (key,),
             f"{task.deadline} is shorter than the shortest path, which takes {shortest} steps",
         )
+    if (task.spec.deadline or 0) > task.spec.max_cycles:
+        yield ("deadline",), f"episodes end sooner, at max_cycles ({task.spec.max_cycles})"
+    if task.rules.arena.stuck == task.agents:
+        yield ("stuck",), "every agent is stuck"
     if task.spec.moves == 4 and task.spec.scope == "swarm" and not task.moves_as_one:
         yield ("moves",), "with no stay move, agents cannot wait for each other on a cell"

@@ -119,7 +119,8 @@ def _zones(symbols: Array, spec: TaskSpec) -> dict[str, Array]:
     for symbol in drawn:
         if symbol not in legend:
             y, x = np.argwhere(symbols == symbol)[0].tolist()
-            raise KeyedError(("map", y), f"the symbol {symbol!r} at [{x}, {y}] is not in zones")
+            row = [n for n, text in enumerate(str(spec.map).split("\n")) if text.strip()][y]
+            raise KeyedError(("map", row), f"the symbol {symbol!r} at [{x}, {y}] is not in zones")
     marks: dict[str, list[str]] = {}
     for symbol, names in legend.items():
         for name in names:

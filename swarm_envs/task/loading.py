@@ -25,8 +25,12 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
         return task
     document = read_task(task)
     overrides = nested(overrides)
+    data = merged(document.data, overrides)
+    machine = overrides.get("machine")
+    if isinstance(machine, Mapping) and {"start", "edges"} <= machine.keys():
+        data["machine"] = machine  # a whole machine keeps nothing of the old one
     with document.locating(_leaves(overrides)):
-        return Task(validate(TaskSpec, merged(document.data, overrides)), document)
+        return Task(validate(TaskSpec, data), document)
 
 
 def read_task(task: TaskLike) -> Document:
@@ -43,6 +47,9 @@ def read_task(task: TaskLike) -> Document:
     document = read_yaml(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: a task file is a mapping with at least `map` and `machine`")
+    if ("map",) in document.hanging or document.data.get("map", "") is None:
+        # YAML would take each row that starts with a wall for a comment.
+        raise InputError(f"{document.place(('map',))}: map: begin the map with 'map: |'")
     document.data.setdefault("name", path.stem)
     return Document(path.stem, document.data) if built_in else document
 

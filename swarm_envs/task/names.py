@@ -1,7 +1,5 @@
 """Resolve the names in guards and propositions to conditions on the swarm's moments."""
 
-from itertools import islice
-
 from swarm_envs import limits
 from swarm_envs.documents import Key
 from swarm_envs.errors import InputError, KeyedError, unknown
@@ -43,16 +41,11 @@ class Names:
     def resolve(self, formula: ex.Formula, key: Key) -> ex.Formula:
         """The same formula with no names left in it."""
         try:
-            result = ex.substituted(formula, self._atom)
-            if next(islice(ex.atoms(result), limits.EXPRESSION_LENGTH, None), None):
-                raise InputError(
-                    f"over the limit of {limits.EXPRESSION_LENGTH:,} terms, written out"
-                )
+            return ex.substituted(formula, self._atom)
         except KeyedError:
             raise
         except InputError as error:
             raise KeyedError(key, str(error)) from None
-        return result
 
     def _proposition(self, name: str) -> ex.Formula:
         if name not in self._resolved:

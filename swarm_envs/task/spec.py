@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
@@ -11,7 +12,7 @@ from swarm_envs import limits
 from swarm_envs.documents import Model
 from swarm_envs.errors import KeyedError, shorten
 from swarm_envs.machine.reward_machine import RewardMachine
-from swarm_envs.machine.spec import Expression, MachineSpec, Name, Names
+from swarm_envs.machine.spec import Expression, MachineSpec, Name, Names, listed
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 Index = Annotated[int, Field(ge=0, lt=2**31)]
@@ -63,7 +64,7 @@ def _from_networkx(graph: Any) -> Any:
 
 _Graph: Any = _either(GraphName, EdgeList)
 _Exchanges: Any = _either(str, Annotated[int, Field(ge=0, le=limits.EXCHANGES)], _spelt)
-_Confirm: Any = _either(Literal["auto"], Annotated[int, Field(ge=0, le=10_000)], _spelt)
+_Confirm: Any = _either(Literal["auto"], Annotated[int, Field(ge=0, le=limits.CONFIRM)], _spelt)
 _Map: Any = _either(str, GeneratedMap, lambda value: not isinstance(value, Mapping | GeneratedMap))
 _Starts: Any = _either(
     Literal["marked", "anywhere"], Annotated[tuple[Pair, ...], Field(min_length=1)]
@@ -108,7 +109,7 @@ class GossipSpec(Model):
             return 0
         if not (rate := re.match(_PER_AGENT, str(self.exchanges))):
             return int(self.exchanges)
-        factor = float(rate[2] or 1)
+        factor = Fraction(rate[2] or 1)
         return math.ceil(agents / factor if rate[1] == "/" else agents * factor)
 
 
@@ -157,7 +158,7 @@ class TaskSpec(Model):
     scope: Literal["swarm", "agent"] = "swarm"
     """One machine on the swarm's moments, or one for each agent on its own cell."""
     observe: Annotated[
-        tuple[Observed, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+        tuple[Observed, ...], BeforeValidator(listed, tuple[Observed, ...] | Observed)
     ] = Field(("position", "machine_state"), min_length=1)
     """The parts of an observation, in order."""
     propositions: dict[Name, Expression] = Field({}, max_length=limits.NAMES)
@@ -183,6 +184,9 @@ class TaskSpec(Model):
         exchanges = self.gossip.exchanges_for(self.agents)
         if exchanges > limits.EXCHANGES:
             raise KeyedError(("gossip", "exchanges"), f"over the limit of {limits.EXCHANGES:,}")
+        if self.gossip.weights == "optimal" and self.agents > limits.OPTIMISED_AGENTS:
+            problem = f"optimal weights have a limit of {limits.OPTIMISED_AGENTS:,} agents"
+            raise KeyedError(("gossip", "weights"), problem)
         if self.scope == "agent" and self.noise:
             raise KeyedError(("noise",), "needs scope: swarm")
         if self.scope == "swarm" and self.erg:

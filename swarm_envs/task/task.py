@@ -63,9 +63,10 @@ class Task:
             1.0,
         )
         if spec.shaping:
-            if self.steps_to_success[0].max() == UNREACHABLE:
+            steps = routes.steps_to_success(machine, self.believed_edges, self.success, grid)
+            if steps[0].max() == UNREACHABLE:
                 raise KeyedError(("shaping",), "needs a route to success for a swarm in one body")
-            potential = routes.potential(self.steps_to_success, machine.final, spec.shaping.scale)
+            potential = routes.potential(steps, machine.final, spec.shaping.scale)
             self.rules = self.rules._replace(potential=potential, shaping_gamma=spec.shaping.gamma)
         if spec.erg:
             self.goal = self._cells_where(spec.erg.goal, ("erg", "goal"))
@@ -82,6 +83,13 @@ class Task:
     @cached_property
     def body_edges(self) -> routes.BodyEdges:
         return routes.body_edges(self.rules.machine, self.rules.cell_label)
+
+    @cached_property
+    def believed_edges(self) -> routes.BodyEdges:
+        """The same as the agents see it, with the margin."""
+        if self.rules.own_machines or not self.spec.gossip.margin:
+            return self.body_edges
+        return routes.body_edges(self.rules.machine, cell_labels(self.rules.labeller))
 
     @cached_property
     def steps_to_success(self) -> Array:

@@ -77,12 +77,16 @@ def train(
             checkpoint_seconds=checkpoint_seconds,
             on_progress=show,
         )
+    return result, _text(result)
+
+
+def _text(result: dict[str, Any]) -> str:
     figures = {key: value for key, value in result.items() if key not in ("arrows", "warnings")}
     for key in figures.keys() & {"avoid", "needed"}:
         figures[key] = ["∧".join(zones) for zones in figures[key]]
     arrows = [result["arrows"]] if 0 < len(result.get("arrows", "")) < 10_000 else []
     warnings = "\n".join(f"warning: {text}" for text in result["warnings"])
-    return result, "\n\n".join([*arrows, fields(figures), warnings]).rstrip()
+    return "\n\n".join([*arrows, fields(figures), warnings]).rstrip()
 
 
 @app.command("eval")
@@ -98,12 +102,14 @@ def evaluate(
 ) -> Report:
     """Score a policy."""
     from trainers import evaluation
+    from trainers.explanations import explain_score
 
     policy = _policy(run, task, sets, trust_pickle)
     result = evaluation.describe(policy.task) | evaluation.evaluate(
         policy, episodes, _seed(run, seed)
     )
-    return result, fields(result)
+    result["warnings"] = explain_score(result, policy.task)
+    return result, _text(result)
 
 
 @app.command()

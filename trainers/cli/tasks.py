@@ -127,6 +127,8 @@ def import_files(
     result = {
         "out": str(out),
         "machine_states": len(task.states),
+        "success": list(task.machine.success),
+        "failure": list(task.machine.failure),
         "shortest_steps": task.shortest_steps,
     }
     note = (

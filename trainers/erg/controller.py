@@ -1,5 +1,6 @@
 """The (Multi-)ERG-Controller around a TD learner. Agents take their turns in order of number."""
 
+import math
 from typing import NamedTuple
 
 from swarm_envs.core.jit import kernel, rule
@@ -31,6 +32,7 @@ class Controller(NamedTuple):
     briefing: Briefing
     models: Model
     scratch: Scratch
+    mobile: Array  # [agent] it has moved in this episode
 
 
 class Sight(NamedTuple):
@@ -65,9 +67,12 @@ def _record(sight: Sight, erg: Controller, tables: Tables, senses: Senses, stepp
             _look(sight, erg.briefing, model, cell, tables.allowed[table])
         if not stepped:
             control.unchecked |= not model.is_start[cell]
-            model.is_start[cell] = True
+            model.is_start[cell], erg.mobile[agent] = True, False
             continue
         control.since_search += 1
+        erg.mobile[agent] |= cell != tables.rows[agent]
+        if not erg.mobile[agent]:  # it may be stuck, which says nothing about slip
+            continue
         if tables.taken[agent] < 4:
             control.moves += 1
             control.slips += cell != tables.rows[agent] + erg.briefing.offsets[tables.taken[agent]]
@@ -89,12 +94,17 @@ def _test_utilities(erg: Controller, model: Model, gamma: float, q: Array, allow
     """Lines 5 to 21 of Algorithm 2: mark the lowest mean utility, if it is θ or less.
 
     U(s) includes the reward for entering s. Without it, no expression ever falls below θ.
+    An expression that costs no more than a plain cell is harmless, however far from the goal.
     """
-    candidates = 0
+    candidates, usual = 0, math.inf
+    for expression in range(len(model.expressions)):
+        if erg.briefing.plain[expression] and model.expressions[expression].entered:
+            usual = model.expressions[expression].reward
     for expression in range(len(model.expressions)):
         known = model.expressions[expression]
         exempt = erg.briefing.goal[expression] or erg.briefing.plain[expression]
         candidate = known.entered > 0 and known.verdict == HARMLESS and not exempt
+        candidate = candidate and known.reward < usual
         known.total, known.cells = 0.0, 0 if candidate else -1
         candidates += candidate
     if not candidates:

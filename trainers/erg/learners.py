@@ -94,12 +94,13 @@ class ErgQ(TDLearner[ErgParams]):
             np.zeros((count, 1), CONTROL),
         )
         self._scratch = Scratch(*np.zeros((2, grid.cells), np.int32))
+        self._mobile = np.zeros(task.agents, bool)
         self._plans: dict[int, tuple[bytes, Outcome]] = {}
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
         params, control = self.params, self.models.control[:, 0]
         settings = params.theta, params.planning, params.sharing == "gossip"
-        erg = Controller(*settings, self._briefing, self.models, self._scratch)
+        erg = Controller(*settings, self._briefing, self.models, self._scratch, self._mobile)
         world = self.task.rules, self.worlds.arrays, self.tally
         while True:
             train_erg(
@@ -113,7 +114,7 @@ class ErgQ(TDLearner[ErgParams]):
                 return
 
     def _parts(self) -> dict[str, Any]:
-        return {**super()._parts(), "models": self.models}
+        return {**super()._parts(), "models": self.models, "mobile": self._mobile}
 
     def _barred(self, table: int) -> Array:
         """[expression]"""
@@ -180,7 +181,7 @@ class ErgQ(TDLearner[ErgParams]):
         outcomes = [self._outcome(table) for table in range(count)]
         own_starts = [_starts_of(task, agent) for agent in range(task.agents)]
         chances = [
-            float(outcomes[min(agent, count - 1)].probability[starts].mean())
+            outcomes[min(agent, count - 1)].probability[starts]
             for agent, starts in enumerate(own_starts)
         ]
         judged = (
@@ -189,6 +190,7 @@ class ErgQ(TDLearner[ErgParams]):
                 zip(outcomes, own_starts if count > 1 else [grid.starts], strict=True)
             )
         )
+        safe = all(own.all() for own in chances)
         shown = (self.models.exits[0] > 0) & ~self.avoided_cells(0) & ~task.goal
         arrows = np.where(shown, _ARROWS[outcomes[0].actions], grid.symbols.ravel())
         return {
@@ -196,9 +198,9 @@ class ErgQ(TDLearner[ErgParams]):
             "avoid": self._named(avoided),
             "needed": self._named((verdicts == NEEDED).any(0)),
             "preserve": self._formula(avoided),
-            "safe_probability": chances,
-            "safe_plan": min(chances) > 0,
-            "optimal": all(judged),
+            "safe_probability": [float(own.mean()) for own in chances],
+            "safe_plan": safe,
+            "optimal": safe and all(judged),
             "arrows": map_text(grid, arrows.reshape(grid.free.shape)),
         }
 
@@ -208,7 +210,9 @@ class ErgQ(TDLearner[ErgParams]):
         for zones in self._named(avoided):
             extra = {name for other in allowed if set(zones) < set(other) for name in other}
             signs = [*map(quoted, zones), *(f"not {quoted(n)}" for n in sorted(extra - set(zones)))]
-            terms.append(f"({' and '.join(signs)})" if len(signs) > 1 else "".join(signs))
+            terms.append(" and ".join(signs))
+        if len(terms) > 1:
+            terms = [f"({term})" if " and " in term else term for term in terms]
         given = self.task.spec.erg.preserve if self.task.spec.erg else "true"
         learned = f"not ({' or '.join(terms)})"
         return given if not terms else learned if given == "true" else f"({given}) and {learned}"
@@ -241,5 +245,9 @@ def _require_erg_task(task: Task) -> None:
             "the ERG controllers need a reward that depends on the cell alone: one running "
             "machine state and no shaping; q, sarsa and dyna-q take any machine"
         )
+    grid, lawful = task.grid, task.preserved | task.goal
+    for start in grid.starts[~(lawful[grid.step_to] & grid.available)[grid.starts].any(1)]:
+        x, y = grid.xy(start)
+        raise InputError(f"no safe plan exists: every move from [{x}, {y}] breaks erg.preserve")
     if (task.success[after] != task.goal[task.grid.free.ravel()]).any():
         raise InputError("erg.goal must hold on just the cells where the machine reaches success")

@@ -104,11 +104,17 @@ def value_iteration(mdp: MDP, gamma: float) -> Array:
     movable = mdp.available.any(1) & ~mdp.ends
     barrier = np.where(mdp.available, 0.0, -np.inf).T.copy()
     values, precision = np.zeros(len(mdp.reward)), 1e-14 * np.abs(mdp.reward).max() / (1 - gamma)
+    sweeps = 0
     while True:
         q = mdp.expected(mdp.reward + gamma * values)
-        values, before = np.where(movable, np.add(q.T, barrier, order="C").max(0), 0.0), values
+        by_move = np.add(q.T, barrier, order="C")
+        values, before = np.where(movable, by_move.max(0), 0.0), values
         if np.abs(values - before).max() <= precision:
             return q
+        sweeps += 1
+        if sweeps % 500 == 0:  # with γ near 1, sweeps alone creep towards an endless walk's value
+            exact = evaluate_policy(mdp._replace(ends=~movable), by_move.argmax(0), gamma)
+            values = np.where(movable, exact, 0.0)
 
 
 def evaluate_policy(mdp: MDP, actions: Array, gamma: float) -> Array:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
 from platformdirs import user_cache_path
@@ -63,5 +62,11 @@ def on_this_machine() -> Iterator[None]:
         "PYTHONUSERBASE": site.getuserbase(),
         "XDG_CACHE_HOME": str(user_cache_path()),
     }
-    with mock.patch.dict(os.environ, inherited):
+    before = {name: os.environ[name] for name in inherited if name in os.environ}
+    os.environ.update(inherited)
+    try:
         yield
+    finally:
+        for name in inherited:
+            del os.environ[name]
+        os.environ.update(before)

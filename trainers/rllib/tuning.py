@@ -1,7 +1,9 @@
 """Run a sweep with Ray Tune."""
 
+import io
 import os
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +54,8 @@ def run_sweep(
         else:
             tuner = _new_tuner(sweep, algorithm, space, root, name)
         _Progress.report = staticmethod(on_result)
-        results = tuner.fit()
+        with redirect_stdout(io.StringIO()):  # Tune prints a banner even at verbose=0
+            results = tuner.fit()
         if results.errors:
             raise InputError(
                 f"{len(results.errors)} trials failed; the first with: {results.errors[0]}"

@@ -3,18 +3,23 @@
 Agents know the machine, the zones and which cells can be stood on. They are told no routes.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
-from swarm_envs.task.labelling import cell_labels
-from swarm_envs.task.routes import body_edges, steps_to_success
+from swarm_envs.task.grid import MOVES, Grid
+from swarm_envs.task.routes import steps_to_success
 from swarm_envs.task.task import Task
 from trainers.tabular.crm import WhatIf
 
 _HAZARD_STEPS = 20  # crossing a hazard costs as much as this many steps
+_BERTH = 4  # cells
 _DEEP_ENOUGH = 3  # cells from a region's rim
 _PLAN_DISCOUNT = 0.99
 
@@ -27,10 +32,7 @@ class Aim(NamedTuple):
 
 def what_if(task: Task) -> WhatIf:
     """A lone agent, or a swarm in one body, gets the machine's own rewards and transitions."""
-    machine, rules = task.rules.machine, task.rules
-    body = body_edges(
-        machine, rules.cell_label if rules.own_machines else cell_labels(rules.labeller)
-    )
+    machine, rules, body = task.rules.machine, task.rules, task.believed_edges
     if task.success.any():
         steps = steps_to_success(machine, body, task.success, task.grid)
         if steps[0, task.grid.starts].max() < 0:
@@ -43,8 +45,8 @@ def what_if(task: Task) -> WhatIf:
     edge = np.ascontiguousarray(body.edge[:, body.kind].T)
     target, reward = machine.target[edge], machine.reward[edge]
     if rules.own_machines or (task.moves_as_one and not rules.channel.confirm):
-        if not reward.any():
-            reward = task.success[target].astype(float)
+        if reward.max() <= 0:  # nothing else would draw it to success
+            reward = reward + task.success[target]
         return WhatIf(target, reward, 1.0 - machine.final[target])
     return _gathering(task, target, reward)
 
@@ -66,62 +68,107 @@ def _gathering(task: Task, target: Array, reward: Array) -> WhatIf:
         stays, here = target[:, state] == state, reward[:, state]
         dearer = stays & (here < min(here[stays].max(initial=-np.inf), 0))
         astray = ~stays & (target[:, state] != aim.target) & ~task.success[target[:, state]]
-        carry[dearer | astray, state] = 0.9**_HAZARD_STEPS
+        carry[:, state] = 0.9 ** _extra_steps(task, dearer | astray)
         paid[aim.cell, state], carry[aim.cell, state] = 1.0, 0.0
     return WhatIf(np.tile(states, (len(target), 1)), paid, carry)
 
 
-def _choose_aims(task: Task, target: Array, reward: Array) -> dict[int, Aim]:
-    """Value iteration over the candidate meeting points, with straight-line distances."""
-    grid, final = task.grid, task.rules.machine.final
+def _extra_steps(task: Task, hazard: Array) -> Array:
+    """[cell] what a cell costs beyond its one step.
+
+    A swarm is strung out along its route, so its mean cuts corners. A hazard that the mean sets
+    off, unlike a zone's share, therefore needs a wide berth.
+    """
+    features = zip(task.features, task.rules.labeller.features, strict=True)
+    by_share = sum(values for name, values in features if name.startswith("share(")) > 0
+    by_mean = (hazard & ~np.asarray(by_share)).reshape(task.grid.free.shape)
+    if not by_mean.any():
+        return _HAZARD_STEPS * hazard
+    away = ndimage.distance_transform_edt(~by_mean).ravel()
+    return _HAZARD_STEPS * np.maximum(hazard, np.maximum(1 - away / _BERTH, 0) ** 2)
+
+
+def _options(task: Task, target: Array, reward: Array) -> dict[int, list[Aim]]:
+    """For each state, the middle of every region that would advance it or pay."""
+    final, states = task.rules.machine.final, len(task.states)
+    gains = reward.copy()
+    if task.success.any():
+        # Success comes first: it outweighs any penalty, and going round a loop earns nothing.
+        links = np.unique(np.arange(states) * states + target)
+        graph = csr_array((np.ones(len(links)), np.divmod(links, states)), (states, states))
+        loop = connected_components(graph, connection="strong")[1]
+        gains[(loop[target] == loop) & (gains > 0)] = 0
+        gains += task.success[target] * (1 - np.minimum(reward, 0).min(0).sum())
     middles: dict[bytes, list[int]] = {}
     options: dict[int, list[Aim]] = {}
     for state in np.flatnonzero(~final).tolist():
-        gain = np.maximum(reward[:, state], 0) + task.success[target[:, state]]
-        worthwhile = (gain > 0) | ((target[:, state] != state) & ~final[target[:, state]])
-        for after in np.unique(target[worthwhile, state]).tolist():
-            leads_there = worthwhile & (target[:, state] == after)
+        after, gain = target[:, state], gains[:, state]
+        moves_on = (after != state) & (~final[after] | task.success[after])
+        worthwhile = moves_on | ((gain > 0) & ~(final[after] & task.success.any()))
+        for following in np.unique(after[worthwhile]).tolist():
+            leads_there = worthwhile & (after == following)
             for amount in np.unique(gain[leads_there]).tolist():
                 region = leads_there & (gain == amount)
                 if (key := np.packbits(region).tobytes()) not in middles:
                     middles[key] = _middles(task, region)
-                options.setdefault(state, []).extend(Aim(c, after, amount) for c in middles[key])
-    places = {
-        s: np.array(grid.xy(np.array([a.cell for a in aims])))
-        for s, aims in options.items()
-        if aims
-    }
-    values = {state: np.array([aim.gain for aim in options[state]]) for state in places}
+                for cell in middles[key]:
+                    options.setdefault(state, []).append(Aim(cell, following, amount))
+    return options
 
-    def worth(state: int, origin: Array) -> Array:
-        steps = np.maximum(np.abs(places[state] - origin[:, None]).sum(0), 1)
-        return values[state] * _PLAN_DISCOUNT**steps
 
-    for _ in range(len(places) + 50):
+def _choose_aims(task: Task, target: Array, reward: Array) -> dict[int, Aim]:
+    """Value iteration over the candidate meeting points, with distances on the open plane."""
+    options, grid = _options(task, target, reward), task.grid
+    values = {state: np.array([aim.gain for aim in aims]) for state, aims in options.items()}
+    failing = (task.rules.machine.final & ~task.success)[target]
+    fields: dict[tuple[bytes, int], Array] = {}
+
+    @cache
+    def discounts(state: int, origin: int) -> Array:
+        cells, hazard = np.array([aim.cell for aim in options[state]]), failing[:, state]
+        steps = np.abs(np.subtract(grid.xy(cells), np.array(grid.xy(origin))[:, None])).sum(0)
+        if hazard.any() and max(map(len, options.values())) > 1:
+            if (key := (np.packbits(hazard).tobytes(), origin)) not in fields:
+                fields[key] = _steps_round(grid, hazard, origin)
+            steps = fields[key][cells]
+        return _PLAN_DISCOUNT ** np.maximum(steps, 1)
+
+    for _ in range(len(options) + 50):
         before = np.concatenate([[], *values.values()])
-        for state in reversed(places):
+        for state in reversed(options):
             for index, aim in enumerate(options[state]):
-                if aim.target in places:
-                    values[state][index] = (
-                        aim.gain + worth(aim.target, places[state][:, index]).max()
-                    )
+                if aim.target in options:
+                    onward = values[aim.target] * discounts(aim.target, aim.cell)
+                    values[state][index] = aim.gain + onward.max()
         if np.array_equal(before, np.concatenate([[], *values.values()])):
             break
 
-    centre, chosen = np.mean(grid.xy(grid.starts), axis=1), {}
-    for state in places:
-        origin = centre
-        while state in places and state not in chosen and values[state].max() > 0:
-            index = int(worth(state, origin).argmax())
-            chosen[state], origin = options[state][index], places[state][:, index]
-            state = chosen[state].target
+    x, y = np.mean(grid.xy(grid.starts), axis=1).round().astype(int).tolist()
+    chosen: dict[int, Aim] = {}
+    for state in options:
+        origin = y * grid.width + x
+        while state in options and state not in chosen and values[state].max() > 0:
+            aim = chosen[state] = options[state][
+                (values[state] * discounts(state, origin)).argmax()
+            ]
+            state, origin = aim.target, aim.cell
     return chosen
+
+
+def _steps_round(grid: Grid, hazard: Array, origin: int) -> Array:
+    """[cell] the distance from a cell if there were no walls, and hazards were slow to cross."""
+    x, y = grid.xy(np.arange(grid.cells))
+    around = [
+        np.clip(y + dy, 0, grid.height - 1) * grid.width + np.clip(x + dx, 0, grid.width - 1)
+        for dx, dy in MOVES[:4]
+    ]
+    ends = np.stack(around, 1).ravel()
+    links = csr_array((1.0 + _HAZARD_STEPS * hazard[ends], ends, np.arange(0, len(ends) + 1, 4)))
+    return dijkstra(links, indices=origin)
 
 
 def _middles(task: Task, region: Array) -> list[int]:
     """For each connected part of a region, a reachable cell well inside it."""
-    from scipy import ndimage
-
     mask = region.reshape(task.grid.free.shape)
     depth = ndimage.distance_transform_cdt(np.pad(mask, 1, mode="edge"))[1:-1, 1:-1].ravel()
     depth = np.where(depth < 0, _DEEP_ENOUGH, np.minimum(depth, _DEEP_ENOUGH))

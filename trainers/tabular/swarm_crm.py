@@ -44,9 +44,12 @@ class SwarmCRM(Learner[CRMParams]):
         around = (np.arange(cells)[:, None] + task.grid.offsets).clip(0, cells - 1)
         self._around = around.astype(np.uint32)
         self._running = np.flatnonzero(~task.rules.machine.final).astype(np.uint32)
+        # From below, values spread out from the goal. From above, all would have to sink first.
+        gamma = self.params.gamma
+        floor = min(self._what_if.reward.min(), 0.0) / (1 - gamma)
         self.tables = Tables(
-            np.zeros((count, cells, states, moves)),
-            np.tile(self._what_if.reward, (count, 1, 1)),
+            np.full((count, cells, states, moves), floor),
+            np.tile(self._what_if.reward + gamma * self._what_if.carry * floor, (count, 1, 1)),
             np.zeros((count, cells, moves, OUTCOMES + 1)),
             np.zeros((count, cells), np.uint8),
             np.zeros((count, cells, moves)),
@@ -73,4 +76,8 @@ class SwarmCRM(Learner[CRMParams]):
     def policy(self) -> TablePolicy:
         q = self.tables.q.transpose(0, 2, 1, 3).copy()
         tried = as_booleans(self.tables.tried, q.shape[3])[:, None]
-        return TablePolicy(self.task, self.memory, np.where(tried, q, -np.inf).argmax(3), q)
+        by_move = np.where(tried, q, -np.inf).transpose(3, 0, 1, 2).copy()
+        best = by_move.max(0)
+        # Rounding must not settle ties, or agents with tables of their own would part ways.
+        actions = (by_move >= best - 1e-14 * np.abs(best)).argmax(0)
+        return TablePolicy(self.task, self.memory, actions, q)
