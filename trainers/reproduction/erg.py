@@ -51,18 +51,18 @@ def cost_of_optimal(
     learner.advance(0)
     seconds, optimal, avoided = 0.0, False, np.zeros(task.grid.cells, bool)
     while not optimal and learner.episodes < MOST_EPISODES:
-        began = time.perf_counter()
+        began = time.process_time()
         learner.advance(episodes=1)
-        seconds += time.perf_counter() - began
+        seconds += time.process_time() - began
         # The paper's rule judges the inner learner's table. PPFERG only runs once it has stopped.
         planning = getattr(learner.params, "planning", False)
         actions = (learner.policy() if planning else learner.greedy_policy()).actions[0, 0]
         if isinstance(learner, ErgQ):
             avoided = learner.avoided_cells(0)
         optimal = judge.is_optimal(actions, task.grid.starts[:1], avoided)
-    began = time.perf_counter()
+    began = time.process_time()
     learner.policy()
-    seconds += time.perf_counter() - began
+    seconds += time.process_time() - began
     counts = (int(learner.progress[name]) for name in ("episodes", "agent_steps", "hazards"))
     return Cost(*counts, 1000 * seconds, not optimal)  # type: ignore[call-arg]
 
