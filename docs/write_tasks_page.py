@@ -23,7 +23,9 @@ def page() -> str:
     for task in tasks:
         spec = task.spec
         lines += [f"\n## {task.name}\n", spec.description, "\n```text", map_text(task.grid), ""]
-        lines += [f"{symbol}: {' and '.join(zones)}" for symbol, zones in (spec.zones or {}).items()]
+        lines += [
+            f"{symbol}: {' and '.join(zones)}" for symbol, zones in (spec.zones or {}).items()
+        ]
         lines += [f"{name} = {text}" for name, text in spec.propositions.items()]
         for (source, target), captions in arrows(spec.machine).items():
             lines += [f"{source} --[ {caption} ]--> {target}" for caption in captions]

@@ -23,9 +23,9 @@ def success_rate(model, episodes=100):
     succeeded = np.zeros(episodes, bool)
     for _ in range(env.task.deadline):
         flat = observations.reshape(-1, observations.shape[-1])
-        actions = model.predict(flat, deterministic=True)[0].reshape(episodes, -1)
-        observations, _, terminated, _, _ = env.step(actions)
-        succeeded |= terminated[:, 0]  # this task can only end in success
+        actions = model.predict(flat)[0].reshape(episodes, -1)
+        observations, *_ = env.step(actions)
+        succeeded |= env.succeeded()
     return succeeded.mean()
 
 
@@ -37,8 +37,15 @@ env = supersuit.concat_vec_envs_v1(env, 2, base_class="stable_baselines3")
 torch.manual_seed(0)  # SuperSuit's wrapper does not take PPO's `seed`
 np.random.seed(0)
 model = PPO(
-    "MlpPolicy", env, n_steps=60, batch_size=500, n_epochs=4, gamma=0.95, learning_rate=2e-3
+    "MlpPolicy",
+    env,
+    n_steps=60,
+    batch_size=500,
+    n_epochs=4,
+    gamma=0.8,
+    ent_coef=0.01,
+    learning_rate=2e-3,
 )
 print(f"success before: {success_rate(model):.0%}")
-model.learn(400_000)
+model.learn(800_000)
 print(f"success after: {success_rate(model):.0%}")

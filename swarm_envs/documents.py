@@ -33,7 +33,6 @@ class Model(pydantic.BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
         serialize_by_alias=True,
-        defer_build=True,
     )
 
     @pydantic.model_validator(mode="before")
@@ -124,6 +123,7 @@ def parse_yaml(text: str, name: str) -> Document:
         line = error.problem_mark.line if error.problem_mark else 0
         source = "".join(text.split("\n")[line : line + 1])
         hint = " (indent with spaces, not tabs)" if "\t" in source else ""
+        hint = hint or ' (write "*" in quotes)' * ("alias" in str(error.context))
         raise InputError(
             f"{name}:{line + 1}: not valid YAML: {error.problem}{hint} in {shorten(source.strip())}"
         ) from None

@@ -190,6 +190,10 @@ class SwarmEnv(ParallelEnv):
         pairs = arrays.pairs[0, : arrays.status["meetings"][0, 0]].tolist()
         return [(names[one], names[other]) for one, other in pairs]
 
+    def succeeded(self) -> bool:
+        """Whether the episode has ended in success, for every agent."""
+        return bool(self.worlds.succeeded().all())
+
     def state(self) -> Array:
         """What no agent knows, for critics and plots. docs/environments.md has the layout."""
         return global_states(self.worlds)[0]

@@ -118,6 +118,10 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
             "meetings": np.where(used[..., None], arrays.pairs.astype(np.int32), -1),
         }
 
+    def succeeded(self) -> Array:
+        """[world] whether its episode has just ended in success, for every agent."""
+        return np.asarray(self.worlds.succeeded().all(1))
+
     def state(self) -> Array:
         """[world, ...] as `parallel_env`'s `state()`."""
         return global_states(self.worlds)

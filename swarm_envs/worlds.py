@@ -86,6 +86,10 @@ class Worlds:
             return self.arrays.belief
         return np.broadcast_to(self.arrays.status["state"], self.arrays.belief.shape)
 
+    def succeeded(self) -> Array:
+        """[world, agent]"""
+        return self.task.success[self.true_states()]
+
     def __getstate__(self) -> tuple[Any, ...]:
         return self.task, self.count, self.rules.max_cycles, self.arrays
 

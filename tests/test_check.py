@@ -33,8 +33,17 @@ def test_built_in_tasks_have_no_warnings(name, swarm):
         (with_edge({"from": 0, "when": "share(a) > 20", "to": 2}), "can never hold"),
         (with_edge({"from": 0, "when": "a and var(x) < 1", "to": 2}), "is shadowed"),
         (with_edge({"from": [0, 1], "when": "b", "to": 0}), "by earlier edges in the state '1'"),
-        ({"deadline": 501}, "episodes end sooner"),
+        ({"deadline": 50, "max_cycles": 40}, "episodes end sooner"),
         (with_edge({"from": 2, "when": "a", "to": 0}), "leaves a state that ends the episode"),
+        (
+            with_edge(
+                {"from": 0, "when": "b", "to": "second"},
+                {"from": 0, "when": "near(b, 2)", "to": "secnd"},
+                {"from": "second", "to": 2},
+            ),
+            "did you mean 'second'",
+        ),
+        ({"scope": "agent", "erg": {"goal": "a"}}, "one running machine state"),
         ({"propositions": {"spare": "a"}}, "the proposition 'spare' is unused"),
         ({"map": "S.ca....b"}, "the zone 'c' is unused"),
         ({"map": "S..a..#.b"}, "the zone 'b' is walled off"),

@@ -190,6 +190,13 @@ def test_the_reward_for_ending_tells_success_from_failure(finals, edges, succeed
     } == succeeds
 
 
+def test_a_star_is_every_running_state():
+    edges = [{"from": "*", "when": "fire", "to": "lost"}, {"from": "a", "when": "go", "to": "b"}]
+    machine = RewardMachine("a", edges, failure=["lost"])
+    assert machine.states == ("a", "b", "lost")
+    assert machine.run([{"go"}, {"fire"}])[-1].state == "lost"
+
+
 def test_nearys_closing_loop_is_not_an_event():
     machine = RewardMachine.from_spec(read_machine("0\n(0, 1, 'go', 1)\n(1, 1, 'True', 0)", "test"))
     assert list(machine.events) == ["go"]

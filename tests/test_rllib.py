@@ -141,11 +141,21 @@ def test_evaluate_never_explores():
     )
 
 
+def test_evaluate_leaves_out_shaping_and_works_beside_remote_runners():
+    config = config_for("swarm-crm", SMALL | {"shaping": {}}, steps_per_iteration=500)
+    algorithm = config.env_runners(num_env_runners=1).build_algo()
+    algorithm.train()
+    assert algorithm.evaluate()["env_runners"]["episode_return_mean"] == pytest.approx(1)
+    algorithm.stop()
+
+
 def test_misspelt_and_bad_parameters_are_errors():
     with pytest.raises(InputError, match="did you mean 'alpha'"):
         rllib.SwarmQRMConfig().training(alhpa=0.1)
     with pytest.raises(InputError, match="did you mean 'alpha'"):
         rllib.SwarmQRMConfig().update_from_dict({"alhpa": 0.1})
+    with pytest.raises(InputError, match="lr would have no effect"):
+        rllib.SwarmQRMConfig().task(SMALL).update_from_dict({"lr": 0.5}).build_algo()
     with pytest.raises(InputError, match="alpha: should be less"):
         rllib.SwarmQRMConfig().task(SMALL).training(alpha=2).build_algo()
     assert (

@@ -11,6 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from swarm_envs.files import write_text
+from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
 from trainers import runs
 from trainers.algorithms import ALGORITHMS, make_learner
@@ -56,9 +57,12 @@ def compare(
     jobs: int | None = None,
     on_progress: OnProgress = lambda done, total: None,
 ) -> dict[str, Any]:
-    """Every entry gets the same budget, and seeds 0 to `seeds - 1`."""
+    """Every entry gets the same channel, the same budget, and seeds 0 to `seeds - 1`."""
     for algo, params in entries.values():
-        make_learner(task, algo, 0, params).advance(0)  # refuses bad input, and compiles once
+        learner = make_learner(task, algo, 0, params)
+        learner.advance(0)  # refuses bad input, and compiles once
+        if learner.task.rules.channel.confirm != task.rules.channel.confirm:
+            task = load_task(task, gossip={"confirm": learner.task.spec.gossip.confirm})
     steps = steps or max(ALGORITHMS[algo].steps for algo, _ in entries.values())
     folder = runs.unused_folder(f"{task.name}-compare") if out is None else Path(out)
     with runs.claimed(folder, resuming=False):

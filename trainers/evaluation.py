@@ -1,6 +1,7 @@
 """Score a policy on episodes that training never saw."""
 
 from collections.abc import Iterator, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,19 @@ from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds, world_bytes
-from trainers.policy import Policy
+from trainers.policy import Policy, load_policy
 
 EPISODES = 100
 SOLVED, HELD_FOR = 0.95, 4
 _BATCH_BYTES = 16 * 2**20
 
 
-def evaluate(policy: Policy, episodes: int = EPISODES, seed: int = 0) -> dict[str, Any]:
+def evaluate(
+    policy: Policy | str | PathLike[str], episodes: int = EPISODES, seed: int = 0
+) -> dict[str, Any]:
     """Greedy episodes, each cut at the deadline. docs/runs.md defines the figures."""
+    if isinstance(policy, str | PathLike):
+        policy = load_policy(policy)
     task = policy.task
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, not {episodes}")
@@ -29,9 +34,10 @@ def evaluate(policy: Policy, episodes: int = EPISODES, seed: int = 0) -> dict[st
         _score(policy, seed, range(first, min(first + batch, episodes)))
         for first in range(0, episodes, batch)
     ]
-    successes, steps, paid, squared_error, wrong = np.sum(parts, 0).tolist()
+    successes, failures, steps, paid, squared_error, wrong = np.sum(parts, 0).tolist()
     figures = {
         "success_rate": successes / episodes,
+        "failure_rate": failures / episodes,
         "mean_steps": steps / episodes,
         "mean_return": paid / episodes,
     }
@@ -72,20 +78,22 @@ def _score(policy: Policy, seed: int, episodes: Sequence[int]) -> list[float]:
     task, steps = policy.task, rollout(policy, seed, episodes)
     worlds, _ = next(steps)
     arrays, status = worlds.arrays, worlds.arrays.status[:, 0]
-    successes = length = paid = squared_error = wrong = 0.0
+    successes = failures = length = paid = squared_error = wrong = 0.0
     for _, playing in steps:
         length += np.count_nonzero(playing)
         paid += status["paid"] @ playing
         ended = playing & (status["running"] == 0)
         if ended.any():
-            successes += task.success[worlds.true_states()[ended]].all(1).sum()
+            won = worlds.succeeded()[ended]
+            successes += won.all(1).sum()
+            failures += (arrays.terminated[ended] & ~won).any(1).sum()
         if task.spec.scope == "swarm" and task.agents > 1:
             errors = arrays.estimates[:, :2] - arrays.moments[:, :2]
             squared_error += np.einsum("wfa,wfa->w", errors, errors) @ playing / task.agents
             # No agent can act on the last state, and one that confirms never adopts it.
             judged = playing & ~arrays.terminated[:, 0]
             wrong += np.count_nonzero((arrays.belief != worlds.true_states())[judged]) / task.agents
-    return [successes, length, paid, squared_error, wrong]
+    return [successes, failures, length, paid, squared_error, wrong]
 
 
 def _always_the_same(task: Task) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from swarm_envs.task.task import Task
 from trainers.evaluation import SOLVED
+from trainers.learner import Learner
 
 _MOST_BACKUPS = 10**8
 
@@ -19,33 +20,46 @@ def explain_score(scores: Mapping[str, Any], task: Task) -> list[str]:
     return warnings(task)
 
 
-def explain_run(result: Mapping[str, Any], task: Task, gamma: float) -> list[str]:
+def explain_run(result: Mapping[str, Any], learner: Learner[Any], given: Task) -> list[str]:
+    """`given` is the task before the learner adjusted it."""
+    task = learner.task
     notes = explain_score(result, task)
     if result.get("safe_plan") is False:
         notes.insert(0, "no safe plan exists from some start, on what the agents have seen")
-    if result["success_rate"] >= SOLVED or not task.success.any():
-        return notes
+    if task.rules.channel.confirm != given.rules.channel.confirm:
+        notes.append(
+            "the policy relies on gossip.confirm: auto, which the task leaves off; add it to the "
+            "task, or make your environments from policy.task"
+        )
+    if result["success_rate"] < SOLVED and task.success.any():
+        notes.append(f"the task is not solved: {_likely_cause(result, learner)}")
+    return notes
+
+
+def _likely_cause(result: Mapping[str, Any], learner: Learner[Any]) -> str:
+    task, gamma = learner.task, learner.params.gamma
     drifting = task.spec.scope == "swarm" and not task.moves_as_one
-    aims_at_success = result["algo"].startswith("erg") or (
-        drifting and result["algo"] == "swarm-crm"
-    )
+    follows_rewards = not (learner.plans_for_success or (drifting and learner.gathers))
     if gamma ** (task.shortest_steps or 0) < 1e-11 and task.rules.machine.reward.min() < 0:
-        cause = f"at gamma={gamma:g} the goal is too far to show beside the step costs; raise gamma"
-    elif not aims_at_success and _rewards_shun_success(task, gamma):
-        cause = (
+        return f"at gamma={gamma:g} the goal is too far to show beside the step costs; raise gamma"
+    if follows_rewards and _rewards_shun_success(task, gamma):
+        return (
             f"at gamma={gamma:g} the rewards favour failing, idling or looping over succeeding in "
             "time, so more steps cannot help; change the rewards or raise gamma"
         )
-    elif drifting and result["algo"] != "swarm-crm":
-        cause = f"{result['algo']} seldom learns when agents drift apart; try swarm-crm"
-    elif drifting and task.machine.failure and result["mean_steps"] < 0.9 * task.deadline:
-        cause = (
-            "episodes end in failure. A swarm strings out along its route, so its mean can cross "
-            "a hazard that no agent enters; leave more room, or test share(zone) instead of near"
+    if drifting and not learner.gathers:
+        return "this learner seldom learns when agents drift apart; try swarm-crm"
+    if result["failure_rate"] > (1 - result["success_rate"]) / 2:
+        return f"{result['failure_rate']:.0%} of episodes end in a failure state" + drifting * (
+            ". A swarm's mean can cross a near(...) hazard that no agent enters, and a crowd "
+            "can start in or slip into a share(...) one; leave more room"
         )
-    else:
-        cause = "more --steps or a longer deadline may help"
-    return [*notes, f"the task is not solved: {cause}"]
+    if drifting and result["wrong_state_share"] > 0.3:
+        return (
+            f"agents lag the true machine state {result['wrong_state_share']:.0%} of the time, "
+            "waiting to agree; raise gossip.exchanges or the deadline"
+        )
+    return "more --steps or a longer deadline may help"
 
 
 def _rewards_shun_success(task: Task, gamma: float) -> bool:

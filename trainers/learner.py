@@ -63,6 +63,11 @@ class Learner(ABC, Generic[P]):
 
     params_model: ClassVar[type[Params]]
     memory: Memory = "machine_state"
+    compiled = True
+    on_policy = False
+    needs_our_tasks = True  # else its rule makes sense on any discrete observation
+    gathers = False  # it can bring a drifting swarm together
+    plans_for_success = False  # whatever the rewards favour
 
     def __init__(self, task: Task, params: P, seed: int) -> None:
         self.params, self.seed = params, checked_seed(seed)

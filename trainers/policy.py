@@ -61,35 +61,36 @@ class TablePolicy:
 
     def moves(self, worlds: Worlds, observations: Array) -> Array:
         arrays = worlds.arrays
-        memory = {"machine_state": arrays.belief, "label_history": arrays.history, "none": 0}
-        return self._look_up(np.arange(self.task.agents), memory[self.memory], arrays.sensed)
+        memory: Any = {"machine_state": arrays.belief, "label_history": arrays.history, "none": 0}
+        rows = memory[self.memory] * self.task.grid.cells + arrays.sensed
+        return self._look_up(np.arange(self.task.agents), rows)
 
     def act(self, observations: Mapping[str, Array] | Array) -> Any:
-        """Moves for the observations of `parallel_env` (a dict) or `vector_env` (an array)."""
+        """Moves for the observations of `parallel_env` (a dict), `vector_env` or `gym_env`."""
         if not isinstance(observations, Mapping):
-            return self._look_up(np.arange(self.task.agents), *self.decode(observations))
+            rows = table_rows(self.task, self.memory, np.asarray(observations))
+            if len(self.actions) > 1 and rows.shape[-1:] != (self.task.agents,):
+                raise InputError("with a table for each agent, pass every agent's observation")
+            return self._look_up(np.arange(self.task.agents), rows)
         if not observations:
             return {}
         agents = np.array([int(name.rpartition("_")[2]) for name in observations])
-        moves = self._look_up(agents, *self.decode(np.array(list(observations.values()))))
-        return dict(zip(observations, moves.tolist(), strict=True))
+        rows = table_rows(self.task, self.memory, np.array(list(observations.values())))
+        return dict(zip(observations, self._look_up(agents, rows).tolist(), strict=True))
 
-    def decode(self, observations: Array) -> tuple[Array | int, Array]:
-        return decode(self.task, self.memory, np.asarray(observations))
-
-    def _look_up(self, agents: Array, memory: Any, cells: Array) -> Array:
-        tables, memories, size = self.actions.shape
+    def _look_up(self, agents: Array, rows: Array) -> Array:
+        tables, size = len(self.actions), self.actions[0].size
         if tables > 1 and agents.max() >= tables:
             raise InputError(f"the policy has tables for {tables} agents only")
-        return self.actions.take((agents * (tables > 1) * memories + memory) * size + cells)
+        return self.actions.take(agents * size + rows if tables > 1 else rows)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         header = {"task": self.task.to_dict(), "memory": self.memory}
         write_archive(Path(path), header, {"actions": self.actions, "values": self.values})
 
 
-def decode(task: Task, memory: Memory, observations: Array) -> tuple[Array | int, Array]:
-    """The memory and the cell that observations [..., part] describe."""
+def table_rows(task: Task, memory: Memory, observations: Array) -> Array:
+    """`memory * cells + cell` for observations [..., part]."""
     parts, grid = task.observation_parts, task.grid
     if observations.shape[-1] != task.observation_size or {"position", memory} - {*parts, "none"}:
         raise InputError(
@@ -100,11 +101,11 @@ def decode(task: Task, memory: Memory, observations: Array) -> tuple[Array | int
     xy = np.rint(observations[..., parts["position"]] * (grid.width - 1, grid.height - 1))
     cells = (xy[..., 1] * grid.width + xy[..., 0]).astype(np.int64)
     if memory == "none":
-        return 0, cells
+        return cells
     flags = observations[..., parts[memory]] > 0.5
     if memory == "machine_state":
-        return flags.argmax(-1), cells
-    return flags @ (1 << np.arange(flags.shape[-1])), cells
+        return flags.argmax(-1) * grid.cells + cells
+    return flags @ (1 << np.arange(flags.shape[-1])) * grid.cells + cells
 
 
 def load_policy(path: str | os.PathLike[str]) -> TablePolicy:

@@ -80,6 +80,11 @@ def has_contents(folder: Path) -> bool:
     return folder.exists() and (not folder.is_dir() or bool(set(folder.iterdir()) - ours))
 
 
+def require_folder(out: object, resume: bool) -> None:
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder to go on with")
+
+
 def record_or_match(path: Path, settings: dict[str, Any]) -> None:
     """Note an experiment's settings in its new folder, or check them against the note there."""
     if not has_contents(path.parent):

@@ -73,7 +73,7 @@ class SweepSpec(Model):
     """Trials for each setting, with seeds from 0."""
     scheduler: Literal["none", "asha", "pbt"] = "none"
     """Stop weak trials early (asha), or replace them with changed copies of strong ones (pbt)."""
-    metric: Literal["success_area", "success_rate", "mean_return", "mean_steps"] = "success_area"
+    metric: Literal["success_area", "success_rate", "mean_return"] = "success_area"
     """What ranks the trials. success_area is the mean success over a trial's iterations."""
 
 
@@ -120,7 +120,12 @@ def _checked(spec: SweepSpec, task: Task) -> SweepSpec:
             except KeyedError as error:
                 raise KeyedError(("params", name), error.problem) from None
             params[name] = search.model_copy(update={search.kind: tuple(typed)})
-        make_learner(task, algo, 0, {name: search.values[0] for name, search in params.items()})
+        first = {name: search.values[0] for name, search in params.items()}
+        make_learner(task, algo, 0, first)
+        for name, search in params.items():
+            # A rate cannot make a learner unfit for its task, but a choice or a size can.
+            for value in (v for v in search.values[1:20] if not isinstance(v, float)):
+                make_learner(task, algo, 0, first | {name: value})
     for search in params.values():
         trials *= len(search.grid or [0])
     if trials > MOST_TRIALS:
@@ -130,6 +135,8 @@ def _checked(spec: SweepSpec, task: Task) -> SweepSpec:
         if not changing or changing - set(PBT_CAN_CHANGE) or len(spec.algo) > 1:
             problem = f"pbt needs one algorithm, and searches among {', '.join(PBT_CAN_CHANGE)}"
             raise KeyedError(("scheduler",), problem)
-        if any(len(search.grid or ()) > 1 for search in params.values()):
-            raise KeyedError(("scheduler",), "pbt copies whole trials, so it cannot have a grid")
+        if spec.seeds > 1 or any(len(search.grid or ()) > 1 for search in params.values()):
+            raise KeyedError(
+                ("scheduler",), "pbt copies whole trials, so it takes no grid or seeds"
+            )
     return spec.model_copy(update={"params": params})

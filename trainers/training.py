@@ -42,15 +42,14 @@ def train(
 
     When resuming, whatever is left out is taken from the run, and only `steps` may differ.
     """
-    if resume and out is None:
-        raise InputError("--resume needs --out, the run folder to go on with")
+    runs.require_folder(out, resume)
     given = {"algo": algo, "seed": seed, "steps": steps}
     given |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
     given = {key: value for key, value in given.items() if value is not None}
     stored = runs.read_config(Path(out)) if resume and out is not None else None
     if stored:
         config = _resumed(stored, task, overrides or {}, params, given)
-        task = stored.task
+        task = load_task(stored.task)
     elif task is None:
         raise InputError("name a task: there is no run to resume")
     else:
@@ -79,7 +78,7 @@ def train(
                 f"saved; go on with: swarm train --resume --out {folder}"
             ) from None
         _save(folder, session)
-        return _finish(folder, session, config)
+        return _finish(folder, session, config, task)
 
 
 def _fresh(task: Task, params: Mapping[str, Any] | None, given: dict[str, Any]) -> RunConfig:
@@ -120,13 +119,13 @@ def _save(folder: Path, session: Session) -> None:
     write_text(folder / runs.METRICS, runs.csv_text(session.rows))
 
 
-def _finish(folder: Path, session: Session, config: RunConfig) -> dict[str, Any]:
+def _finish(folder: Path, session: Session, config: RunConfig, given: Task) -> dict[str, Any]:
     from trainers.plots import write_curve
 
     learner = session.learner
     write_curve(folder / runs.CURVE, session.rows, learner.task, config.algo)
     write_gif(learner.policy(), folder / runs.ANIMATION, learner.seed)
     result = {"algo": config.algo, **session.result(), "out": str(folder)}
-    result["warnings"] = explain_run(result, learner.task, learner.params.gamma)
+    result["warnings"] = explain_run(result, learner, given)
     runs.write_json(folder / runs.RESULT, result)
     return result

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from swarm_envs.gossip.bounds import contraction, error_bound, lambda2
+from swarm_envs.gossip.channel import hops_to_confirm, weight_matrix
 from swarm_envs.task.task import Task
 
 
@@ -45,19 +46,23 @@ def _errors(task: Task, second: float | None) -> tuple[float | None, float | Non
 
 
 def exchange_shortage(task: Task, stops: int) -> str | None:
-    """A rule of thumb: confirming, then spreading, each take about one meeting for each hop."""
+    """A rule of thumb: confirming and spreading take two or three meetings for each hop."""
     channel = task.rules.channel
     if not stops or task.spec.scope == "agent" or (task.moves_as_one and not channel.confirm):
         return None
     if not channel.exchanges:
         return "with no exchanges, agents that drift apart can never agree on the machine's state"
     meetings = 2 * channel.exchanges * (1 - channel.loss) / task.agents
-    wait = 2 * max(channel.confirm, math.log2(task.agents)) / meetings
+    graph = weight_matrix(channel) if len(channel.first) else None
+    hops = channel.confirm or hops_to_confirm(task.spec, task.grid, graph)
+    # One slip moves an agent's estimate of a share by a whole 1, which breaks streaks.
+    shaky = task.spec.slip and any(name.startswith("share(") for name in task.features)
+    wait = (3.5 if shaky else 2.5) * hops / meetings
     needed = (task.shortest_steps or 0) / max(1 - task.spec.slip, 0.01) + stops * wait
     if needed <= task.deadline:
         return None
     return (
         f"with {channel.exchanges:,} a step, agreeing at each stop makes an episode take about "
         f"{needed:,.0f} steps, and the deadline is {task.deadline:,}; raise gossip.exchanges "
-        "(agents/2 works well) or the deadline"
+        "(as a rate, such as agents/2 or agents*2) or the deadline"
     )

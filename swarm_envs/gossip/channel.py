@@ -20,7 +20,6 @@ def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
     exchanges = gossip.exchanges_for(agents)
     graph = fixed_graph(gossip, agents)
     cumulative, reach = np.empty(0), np.empty(0, np.int64)
-    hops = math.log2(agents)
     if graph is not None and gossip.weights == "optimal":
         from swarm_envs.gossip.weights import optimal_weights
 
@@ -28,14 +27,10 @@ def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
     if gossip.graph == "proximity":
         radius = gossip.radius or DEFAULT_RANGE
         reach = np.sqrt(radius**2 - np.arange(int(radius) + 1) ** 2 + 1e-9).astype(np.int64)
-        hops = max(hops, 2 * math.hypot(grid.width, grid.height) / radius)
     confirm = gossip.confirm or 0
-    if confirm == "auto" and (moves_as_one or spec.scope == "agent" or not exchanges):
-        confirm = 0
-    elif confirm == "auto":
-        if graph is not None:
-            hops = max(hops, shortest_path(graph, "D", unweighted=True, indices=0).max())
-        confirm = max(3, math.floor(min(hops, limits.CONFIRM)))
+    if confirm == "auto":
+        needless = moves_as_one or spec.scope == "agent" or not exchanges
+        confirm = 0 if needless else hops_to_confirm(spec, grid, graph)
     return Channel(
         exchanges,
         gossip.loss,
@@ -47,6 +42,17 @@ def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
         np.array(grid.xy(np.arange(grid.cells if len(reach) else 0)), np.uint16),
         grid.width,
     )
+
+
+def hops_to_confirm(spec: TaskSpec, grid: Grid, graph: csr_array | None) -> int:
+    """About as many hops as it takes to hear from everyone."""
+    hops = math.log2(spec.agents)
+    if spec.gossip.graph == "proximity":
+        radius = spec.gossip.radius or DEFAULT_RANGE
+        hops = max(hops, 2 * math.hypot(grid.width, grid.height) / radius)
+    elif graph is not None:
+        hops = max(hops, shortest_path(graph, "D", unweighted=True, indices=0).max())
+    return max(3, math.floor(min(hops, limits.CONFIRM)))
 
 
 def weight_matrix(channel: Channel) -> csr_array:

@@ -56,33 +56,15 @@ def _role(spec: MachineSpec, state: str) -> str:
     return "success" if state in spec.success else "failure" if state in spec.failure else "running"
 
 
-def _layout(spec: MachineSpec) -> dict[str, complex]:
-    """Columns by distance from the start, with the failures in a row below."""
-    import networkx as nx
-
-    graph = nx.DiGraph(list(arrows(spec)))
-    depth = nx.single_source_shortest_path_length(graph, spec.start)
-    columns = defaultdict(list)
-    for state in spec.states:
-        if state not in spec.failure:
-            columns[depth.get(state, max(depth.values()) + 1)].append(state)
-    places = {
-        state: complex(2.7 * x, 1.9 * ((len(states) - 1) / 2 - row))
-        for x, (_, states) in enumerate(sorted(columns.items()))
-        for row, state in enumerate(states)
-    }
-    floor, middle = min(p.imag for p in places.values()) - 1.9, 2.7 * max(len(columns) - 2, 0) / 2
-    return places | {s: complex(middle + 2.7 * i, floor) for i, s in enumerate(spec.failure)}
-
-
 def _paint(spec: MachineSpec, target: Target) -> None:
     from matplotlib.patches import Circle, FancyArrowPatch
 
     from swarm_envs.figures import figure
+    from swarm_envs.machine.layout import lay_out, routes
 
-    places, captions = _layout(spec), arrows(spec)
+    places, captions = lay_out(spec, list(arrows(spec))), arrows(spec)
     xs, ys = [p.real for p in places.values()], [p.imag for p in places.values()]
-    left, right, bottom, top = min(xs) - 1.3, max(xs) + 0.9, min(ys) - 0.9, max(ys) + 1.4
+    left, right, bottom, top = min(xs) - 1.4, max(xs) + 1.4, min(ys) - 1.4, max(ys) + 1.4
     with figure(target, right - left, top - bottom) as canvas:
         axes = canvas.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
         axes.axis("off")
@@ -106,18 +88,7 @@ def _paint(spec: MachineSpec, target: Target) -> None:
                 axes.add_patch(Circle((at.real, at.imag), radius, fc=_FILLS[role], ec="#444444"))
             write(at, state, 12, backed=False)
         arrow(places[spec.start] - 1.1, places[spec.start], 0, (0, 36))
-        for (source, end), texts in captions.items():
-            start, stop = places[source], places[end]
-            if source == end:
-                arrow(start - 0.2 + 0.46j, start + 0.2 + 0.46j, -1.5, (0, 0))
-                write(start + 1.0j, "\n".join(texts), 26, backed=True)
-                continue
-            blocked = abs(stop - start) > 3.5 and (
-                stop.imag == start.imag or stop.real == start.real
-            )
-            bend = 0.25 if (end, source) in captions or blocked else 0.0
-            arrow(start, stop, bend, (36, 36))
-            lift = 0.22j if not bend and stop.imag == start.imag else 0
-            write(
-                (start + stop) / 2 - 0.5j * bend * (stop - start) + lift, "\n".join(texts), 20, True
-            )
+        for route in routes(places, captions):
+            gap = 0 if route.loops else 36
+            arrow(route.start, route.end, route.bend, (gap, gap))
+            write(route.label_at, "\n".join(route.captions), 18, backed=True)

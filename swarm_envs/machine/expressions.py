@@ -141,6 +141,7 @@ def parse(text: str) -> Formula:
         rest = text[error.pos_in_stream or 0 :]
         where = "it ends too early" if ended else f"unexpected {shorten(rest)}"
         hint = "" if ended else "; a name with other signs than letters, digits and _ needs quotes"
+        hint = "; write a share as a fraction, such as 0.3" if rest.startswith("%") else hint
         raise InputError(f"cannot read the expression {shorten(text)}: {where}{hint}") from None
     return formula
 

@@ -25,6 +25,7 @@ def listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int) else value
 
 
+_EVERY = "*"
 _SCALAR = {"type": ["string", "integer"]}
 Name = Annotated[str, AfterValidator(_printable), WithJsonSchema(_SCALAR)]
 Names = Annotated[
@@ -42,7 +43,7 @@ Expression = Annotated[
 
 class EdgeSpec(Model):
     sources: Names = Field(alias="from", min_length=1)
-    """The state, or states, that the edge leaves."""
+    """The state, or states, that the edge leaves. "*" is every state that is not final."""
     when: Expression = "true"
     """The guard. Without one, the edge always matches."""
     to: Name
@@ -70,6 +71,17 @@ class MachineSpec(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if _EVERY in self.states:
+            running = tuple(
+                s for s in self.states if s not in (_EVERY, *self.success, *self.failure)
+            )
+            if _EVERY in (self.start, *self.success, *self.failure, *(e.to for e in self.edges)):
+                raise KeyedError((), f"{_EVERY!r} can only stand in an edge's `from`")
+            edges = (
+                e.model_copy(update={"sources": running}) if _EVERY in e.sources else e
+                for e in self.edges
+            )
+            self = self.model_copy(update={"edges": tuple(edges)})
         if sum(len(edge.sources) for edge in self.edges) > limits.MACHINE_EDGES:
             raise KeyedError(("edges",), f"over the limit of {limits.MACHINE_EDGES:,} edges")
         if len(self.states) > limits.MACHINE_STATES:

@@ -13,7 +13,7 @@ from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds
 
 _GREYS = 16  # palette entries from white to black, which smooth the text
-_WHITE, _LINE, _WALL, _BLACK = 0, 2, 11, _GREYS - 1
+_WHITE, _LINE, _DASH, _WALL, _BLACK = 0, 2, 8, 11, _GREYS - 1
 _STATE, _ZONE = _GREYS, _GREYS + len(STRONG)
 _STATE_COLOURS = 6
 _HEADER, _MARGIN, _LEGEND, _ROW = 48, 10, 190, 20
@@ -66,20 +66,27 @@ class Painter:
         task, grid, scale = self._task, self._task.grid, self._scale
         cells = np.where(grid.free, _WHITE, _WALL).astype(np.uint8)
         legend: list[tuple[str, int]] = []
+        machine, (kind, edges) = task.rules.machine, task.body_edges
+        failing = np.asarray((machine.final & ~task.success)[machine.target[edges]].any(0))[kind]
+        failing = failing.reshape(cells.shape)
         for symbol in np.unique(grid.symbols).tolist():
             drawn = grid.symbols == symbol
             if names := [name for name, mask in grid.zones.items() if mask[drawn].any()]:
-                cells[drawn] = _ZONE + len(legend) % len(PALE)
-                legend.append((f"{symbol}: {' + '.join(names)}", _ZONE + len(legend) % len(PALE)))
+                fails = failing[drawn].all()
+                cells[drawn] = colour = (
+                    _ZONE if fails else _ZONE + 1 + len(legend) % (len(PALE) - 1)
+                )
+                legend.append((f"{symbol}: {' + '.join(names)}", colour))
         floor = cells.repeat(scale, 0).repeat(scale, 1)
         if scale >= 8:
             floor[::scale], floor[:, ::scale] = _LINE, _LINE
+            floor[self._reaches()] = _DASH
         east, south = (walls.repeat(scale, 0).repeat(scale, 1) for walls in thin_walls(grid))
         rim = max(scale - 3, scale // 2)
         floor[east & (np.arange(floor.shape[1]) % scale >= rim)] = _WALL
         floor[south & (np.arange(floor.shape[0]) % scale >= rim)[:, None]] = _WALL
 
-        rows = min(len(legend), _MOST_LISTED) + min(len(task.states), _MOST_LISTED) + 4
+        rows = min(len(legend), _MOST_LISTED) + min(len(task.states), _MOST_LISTED) + 5
         height = _HEADER + max(floor.shape[0], rows * _ROW) + _MARGIN
         image = _with_palette(np.zeros((height, floor.shape[1] + _LEGEND + 2 * _MARGIN), np.uint8))
         image.paste(
@@ -91,6 +98,19 @@ class Painter:
                 self._write(image, _MARGIN + x * scale + 3, _HEADER + y * scale, grid.symbols[y, x])
         self._paint_legend(image, legend[:_MOST_LISTED])
         return image
+
+    def _reaches(self) -> Array:
+        """[pixel] dashes round the regions where a mean counts as near a zone."""
+        from scipy.ndimage import maximum_filter, minimum_filter
+
+        labeller, scale = self._task.rules.labeller, self._scale
+        rims = np.zeros(np.multiply(self._task.grid.free.shape, scale), bool)
+        for near in labeller.conditions[labeller.conditions["radius"] > 0.5]:
+            zone = np.diff(np.diff(labeller.zone_sums[near["zone"]], axis=0), axis=1) > 0
+            width = 2 * int(min((near["radius"] - 0.5) * scale, _MAP_PIXELS)) + 1
+            region = maximum_filter(zone.repeat(scale, 0).repeat(scale, 1), width)
+            rims |= region & ~minimum_filter(region, 3)
+        return rims & (np.indices(rims.shape).sum(0) % 8 < 5)
 
     def _paint_legend(self, image: Image.Image, zones: list[tuple[str, int]]) -> None:
         draw, left, top = ImageDraw.Draw(image), image.width - _LEGEND, _HEADER
@@ -108,6 +128,8 @@ class Painter:
             top += 3 * _ROW // 2
             _cross(draw, left + 7, top + 8)
             self._write(image, left + 22, top, "true mean, ±1 s.d.")
+        if (self._task.rules.labeller.conditions["radius"] > 0.5).any():
+            self._write(image, left, top + _ROW, "- -  counts as near")
 
 
 def _disc(radius: int) -> Array:

@@ -1,6 +1,7 @@
 """`swarm check`: describe a task, and name what is probably a mistake in it."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 import networkx as nx
@@ -11,6 +12,7 @@ from swarm_envs.documents import Key
 from swarm_envs.errors import KeyedError, shorten
 from swarm_envs.gossip.advice import error_report, exchange_shortage
 from swarm_envs.machine.expressions import FALSE, TRUE, Near, atoms, holds, parse
+from swarm_envs.task.erg import erg_problems
 from swarm_envs.task.logic import results
 from swarm_envs.task.names import zone_of
 from swarm_envs.task.possible import possible_labels
@@ -24,9 +26,10 @@ def check(task: Task) -> dict[str, Any]:
     """What `swarm check --json` prints."""
     stops, found = _examine(task)
     gossip = error_report(task, stops)
-    if gossip.get("margin_enough") is False and task.spec.gossip.confirm is not None:
-        advice = "it does not cover the estimates' error; set gossip.confirm to auto"
-        found.append(_worded(task, ("gossip", "margin"), advice))
+    if gossip.get("margin_enough") is False:
+        advice = "the margin does not cover the estimates' error; set gossip.confirm to auto"
+        advice += " (swarm-crm does so for itself)" * (task.spec.gossip.confirm is None)
+        found.append(_worded(task, ("gossip",), advice))
     return {
         "task": task.name,
         "agents": task.agents,
@@ -52,8 +55,10 @@ def warnings(task: Task) -> list[str]:
 def _examine(task: Task) -> tuple[int, list[str]]:
     """How many states agents must agree on before the last, and the warnings."""
     graph, findings = _machine_findings(task)
-    findings += [*_name_findings(task), *_route_findings(task)]
+    findings += [*_name_findings(task), *_erg_findings(task)]
     hops = nx.single_source_shortest_path_length(graph, task.machine.start)
+    if hops.keys() & task.machine.success:  # otherwise the machine is at fault, not the map
+        findings += _route_findings(task)
     stops = min((hops[state] - 1 for state in task.machine.success if state in hops), default=0)
     if shortage := exchange_shortage(task, stops):
         findings.append((("gossip", "exchanges"), shortage))
@@ -94,9 +99,9 @@ def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:
         if state not in reached and state not in safety_nets.intersection(machine.failure):
             findings.append((("machine",), f"the state {state!r} is unreachable"))
         elif machine.success and state not in hopeful and state not in machine.final:
-            findings.append(
-                (("machine",), f"the state {state!r} is a dead end: no success follows")
-            )
+            close = get_close_matches(state, [s for s in task.states[:500] if s != state], 1, 0.75)
+            hint = f"; did you mean {close[0]!r}?" if close and not machine.outgoing[state] else ""
+            findings.append((("machine",), f"the state {state!r} is a dead end{hint}"))
     if not machine.success:
         findings.append((("machine",), "there is no success state, so success_rate will be 0"))
     if not any(edge.reward for edge in machine.spec.edges):
@@ -142,9 +147,13 @@ def _name_findings(task: Task) -> Iterator[Finding]:
         yield ("gossip", "margin"), f"it leaves nothing of {name}, so no agent can ever see that"
 
 
+def _erg_findings(task: Task) -> list[Finding]:
+    return [(("erg",), problem) for problem in erg_problems(task)] if task.spec.erg else []
+
+
 def _route_findings(task: Task) -> Iterator[Finding]:
     shortest, steps = task.shortest_steps, task.steps_to_success[0, task.grid.starts]
-    if shortest is None and task.machine.success:
+    if shortest is None:
         x, y = task.grid.xy(task.grid.starts[steps.argmin()])
         problem = f"from [{x}, {y}] a swarm in one body has no route to success"
         yield ("map",), f"{problem}: a goal is walled off, or needs the swarm spread out or split"

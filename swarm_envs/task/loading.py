@@ -30,7 +30,11 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
     if isinstance(machine, Mapping) and {"start", "edges"} <= machine.keys():
         data["machine"] = machine  # a whole machine keeps nothing of the old one
     with document.locating(_leaves(overrides)):
-        return Task(validate(TaskSpec, data), document)
+        spec = validate(TaskSpec, data)
+        limit_is_older = "max_cycles" not in (overrides if "deadline" in overrides else data)
+        if limit_is_older and (spec.deadline or 0) > spec.max_cycles:
+            spec = spec.model_copy(update={"max_cycles": spec.deadline})
+        return Task(spec, document)
 
 
 def read_task(task: TaskLike) -> Document:

@@ -99,7 +99,9 @@ class GossipSpec(Model):
                 )
                 raise KeyedError(("exchanges",), problem)
         if self.radius is not None and self.graph not in ("geometric", "proximity"):
-            raise KeyedError(("radius",), "only geometric and proximity graphs have a radius")
+            raise KeyedError(
+                ("radius",), "only geometric and proximity graphs have one; set it to null"
+            )
         if self.weights == "optimal" and self.graph == "proximity":
             raise KeyedError(("weights",), "optimal weights need a fixed graph, not proximity")
         return self
@@ -152,7 +154,7 @@ class TaskSpec(Model):
     """The chance that an agent senses a neighbouring cell instead of its own."""
     max_cycles: int = Field(500, ge=1, le=limits.MAX_CYCLES)
     """Episodes are truncated after this many steps."""
-    deadline: int | None = Field(None, ge=1)
+    deadline: int | None = Field(None, ge=1, le=limits.MAX_CYCLES)
     """Evaluation counts a success only within this many steps. By default max_cycles or, on a
     generated map, five times its size."""
     scope: Literal["swarm", "agent"] = "swarm"

@@ -77,12 +77,10 @@ def tune(
     as_json: Json = False,
 ) -> Report:
     """Run a Ray Tune sweep. --resume unpickles Tune's state, so resume only your own sweeps."""
-    from swarm_envs.errors import InputError
-    from trainers.runs import unused_folder
+    from trainers.runs import require_folder, unused_folder
     from trainers.sweeps import load_sweep
 
-    if resume and out is None:
-        raise InputError("--resume needs --out, the sweep folder to go on with")
+    require_folder(out, resume)
     replaced = {key: value for key, value in (("steps", steps), ("samples", samples)) if value}
     sweep = load_sweep(config, replaced, assignments(sets, "--set"))
     if check:
@@ -97,7 +95,11 @@ def tune(
             sweep, out or unused_folder(sweep.name), address, storage, resume, update
         )
     rows = [{k: v for k, v in row.items() if k != "checkpoint"} for row in result["trials"][:20]]
-    return result, f"{table(rows)}\n\n{fields({k: result[k] for k in ('plot', 'best_checkpoint')})}"
+    failed = "".join(f"\nwarning: a trial failed: {text}" for text in result["failed"])
+    return (
+        result,
+        f"{table(rows)}{failed}\n\n{fields({k: result[k] for k in ('plot', 'best_checkpoint')})}",
+    )
 
 
 @app.command("erg-tables")

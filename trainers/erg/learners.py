@@ -8,10 +8,9 @@ import numpy as np
 
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
-from swarm_envs.machine.expressions import quoted
-from swarm_envs.render.text import map_text
+from swarm_envs.task.erg import erg_problems
 from swarm_envs.task.task import Task
-from trainers.erg import planner
+from trainers.erg import planner, wording
 from trainers.erg.controller import Controller, Sight, train_erg
 from trainers.erg.model import (
     AVOIDED,
@@ -30,8 +29,6 @@ from trainers.learner import Value
 from trainers.policy import TablePolicy
 from trainers.tabular.exploration import as_booleans, as_masks
 from trainers.tabular.learners import Replays, TDLearner, TDParams
-
-_ARROWS = np.array(list("↑↓←→·"))
 
 
 class ErgParams(TDParams):
@@ -63,10 +60,13 @@ class Outcome(NamedTuple):
 class ErgQ(TDLearner[ErgParams]):
     params_model = ErgParams
     memory = "none"
+    plans_for_success = True
+    needs_our_tasks = True
 
     def _build(self) -> None:
         task, grid = self.task, self.task.grid
-        _require_erg_task(task)
+        for problem in erg_problems(task):
+            raise InputError(problem)
         super()._build()
         count = len(self.tables.q)
         self.tables = self.tables._replace(allowed=np.tile(self.tables.allowed, (count, 1)))
@@ -170,10 +170,6 @@ class ErgQ(TDLearner[ErgParams]):
     def _judge(self) -> Judge:
         return Judge(self.task, self.params.gamma)
 
-    def _named(self, chosen: Array) -> list[list[str]]:
-        names = {tuple(self._zones_of[expression]) for expression in np.flatnonzero(chosen)}
-        return [list(zones) for zones in sorted(names, key=lambda zones: (len(zones), zones))]
-
     def report(self) -> dict[str, Any]:
         task, grid, count = self.task, self.task.grid, len(self.tables.q)
         verdicts = self.models.expressions["verdict"]
@@ -191,31 +187,18 @@ class ErgQ(TDLearner[ErgParams]):
             )
         )
         safe = all(own.all() for own in chances)
-        shown = (self.models.exits[0] > 0) & ~self.avoided_cells(0) & ~task.goal
-        arrows = np.where(shown, _ARROWS[outcomes[0].actions], grid.symbols.ravel())
         return {
             **super().report(),
-            "avoid": self._named(avoided),
-            "needed": self._named((verdicts == NEEDED).any(0)),
-            "preserve": self._formula(avoided),
+            "avoid": wording.named(self._zones_of, avoided),
+            "needed": wording.named(self._zones_of, (verdicts == NEEDED).any(0)),
+            "preserve": wording.formula(task, self._zones_of, avoided),
             "safe_probability": [float(own.mean()) for own in chances],
             "safe_plan": safe,
             "optimal": safe and all(judged),
-            "arrows": map_text(grid, arrows.reshape(grid.free.shape)),
+            "arrows": wording.arrows(
+                task, outcomes[0].actions, (self.models.exits[0] > 0) & ~self.avoided_cells(0)
+            ),
         }
-
-    def _formula(self, avoided: Array) -> str:
-        """φ1 in the guards' syntax. Negations appear where a cell with more zones is allowed."""
-        allowed, terms = self._named(~avoided), []
-        for zones in self._named(avoided):
-            extra = {name for other in allowed if set(zones) < set(other) for name in other}
-            signs = [*map(quoted, zones), *(f"not {quoted(n)}" for n in sorted(extra - set(zones)))]
-            terms.append(" and ".join(signs))
-        if len(terms) > 1:
-            terms = [f"({term})" if " and " in term else term for term in terms]
-        given = self.task.spec.erg.preserve if self.task.spec.erg else "true"
-        learned = f"not ({' or '.join(terms)})"
-        return given if not terms else learned if given == "true" else f"({given}) and {learned}"
 
 
 class ErgSarsa(ErgQ):
@@ -233,21 +216,3 @@ def _starts_of(task: Task, agent: int) -> Array:
 
 def _or_else(moves: Array, fallback: Array) -> Array:
     return np.where(moves.any(1, keepdims=True), moves, fallback)
-
-
-def _require_erg_task(task: Task) -> None:
-    if not task.spec.erg:
-        raise InputError(f"{task.name} has no `erg` section, which the ERG controllers need")
-    machine, (kind, edges) = task.rules.machine, task.body_edges
-    after = machine.target[edges[0]][kind][task.grid.free.ravel()]
-    if task.spec.shaping or ((after != 0) & ~machine.final[after]).any():
-        raise InputError(
-            "the ERG controllers need a reward that depends on the cell alone: one running "
-            "machine state and no shaping; q, sarsa and dyna-q take any machine"
-        )
-    grid, lawful = task.grid, task.preserved | task.goal
-    for start in grid.starts[~(lawful[grid.step_to] & grid.available)[grid.starts].any(1)]:
-        x, y = grid.xy(start)
-        raise InputError(f"no safe plan exists: every move from [{x}, {y}] breaks erg.preserve")
-    if (task.success[after] != task.goal[task.grid.free.ravel()]).any():
-        raise InputError("erg.goal must hold on just the cells where the machine reaches success")

@@ -10,7 +10,7 @@ from trainers.reproduction import erg, plan
 from trainers.reproduction.measuring import Measurements
 
 Claim = tuple[str, str, bool | None]  # the paper's, ours, and whether it is reproduced
-_NEAR = 0.75  # a saving counts as reproduced at this share of the paper's
+NEAR = 0.75  # a saving counts as reproduced at this share of the paper's
 _VERDICTS = {True: "reproduced", False: "not reproduced", None: "not run"}
 
 
@@ -88,11 +88,7 @@ def _multi_erg(measured: Measurements) -> Iterator[Claim]:
             paper = row["paper_episodes_%"]
             claim = f"{subject} saves {paper}% of episodes ({row['exploration']})"
             ours = f"{row['episodes_%']}% of episodes, {row['steps_%']}% of total steps"
-            yield claim, ours, row["episodes_%"] >= _NEAR * paper
-        paper, saved = rows[0]["paper_ms_%"], max(row["ms_%"] for row in rows)
-        ours = (
-            f"at best {saved}%"
-            if saved > 0
-            else "none: the final plan takes longer than all the learning"
-        )
-        yield f"{subject} saves {paper}% of the time", ours, saved >= _NEAR * paper
+            yield claim, ours, row["episodes_%"] >= NEAR * paper
+            paper, saved = row["paper_ms_%"], row["ms_%"]
+            claim = f"{subject} saves {paper}% of the time ({row['exploration']})"
+            yield claim, f"{saved}% of processor time", saved >= NEAR * paper

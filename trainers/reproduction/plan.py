@@ -9,6 +9,7 @@ QRM, QAS, DDQN, CRM, PRINTED = "Swarm-QRM", "QAS", "DDQN", "Swarm-CRM", "Algorit
 PICKUP, RESCUE, SHUTTLE = "PickupDelivery-v0", "SearchRescue-v0", "Shuttle-v0"
 SCATTERED = ("PickupDeliveryScattered-v0", "SearchRescueScattered-v0")
 RANDOM_TASKS, RANDOM_TASK_STEPS, FAULT_STEPS = 20, 5_000, 5_000
+SHOWN_STEPS = 5_000  # behind each animation
 DDQN_SEEDS = 5  # the paper's number of runs
 
 

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import jinja2
 import numpy as np
 
-from swarm_envs.errors import InputError
 from swarm_envs.files import write_text
 from swarm_envs.machine.drawing import draw
 from swarm_envs.render.picture import Painter
@@ -23,7 +22,7 @@ from trainers.evaluation import SOLVED, rollout
 from trainers.formatting import shown
 from trainers.plots import write_bands
 from trainers.reproduction import erg, gossip_error, plan
-from trainers.reproduction.claims import claims
+from trainers.reproduction.claims import NEAR, claims
 from trainers.reproduction.measuring import Measurements, measure, trained
 
 _SEEDS = 10
@@ -37,8 +36,7 @@ def reproduce(
     jobs: int | None,
     on_progress: OnProgress,
 ) -> dict[str, Any]:
-    if resume and out is None:
-        raise InputError("--resume needs --out, the report folder to go on with")
+    runs.require_folder(out, resume)
     if full:
         learner_class("ddqn")  # says what to install, before any work is done
     folder, seeds = out or runs.unused_folder("report"), seeds or _SEEDS
@@ -58,7 +56,7 @@ def page(context: dict[str, Any]) -> str:
     template = templates.from_string(
         files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     )
-    return template.render(context, plan=plan, erg=erg)
+    return template.render(context, plan=plan, erg=erg, near=NEAR)
 
 
 def _medians(evaluations: list[dict[str, Any]]) -> dict[str, float]:
@@ -94,7 +92,7 @@ def _embedded(write: Callable[[BinaryIO], Any], kind: str = "png") -> str:
 
 def _task_figures(name: str, trials: dict[str, list[Trial]] | None) -> dict[str, Any]:
     task = load_task(name)
-    policy = trained(task, "erg-q" if task.spec.erg else "swarm-crm", 0, 5_000).policy()
+    policy = trained(task, "erg-q" if task.spec.erg else "swarm-crm", 0, plan.SHOWN_STEPS).policy()
     start = Painter(task).paint(next(rollout(policy, 0, [0]))[0])
     figures = {
         "name": task.name,

@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from trainers.rllib.algorithm import SwarmAlgorithm, SwarmConfig
+from trainers.rllib.algorithm import SwarmAlgorithm
+from trainers.rllib.config import SwarmConfig
 
 
 class SwarmQRM(SwarmAlgorithm):

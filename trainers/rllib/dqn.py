@@ -18,7 +18,7 @@ from swarm_envs.task.spec import Chance
 from swarm_envs.task.task import Task
 from swarm_envs.vector import SwarmVectorEnv
 from trainers.learner import Learner, Params, Rate
-from trainers.policy import TablePolicy, decode, memory_size
+from trainers.policy import TablePolicy, memory_size, table_rows
 from trainers.rllib.envs import MODULE_ID, SwarmMultiAgentEnv, one_shared_module
 from trainers.tabular.experience import count_step
 from trainers.tabular.exploration import epsilon_at
@@ -88,6 +88,7 @@ def stock_config(params: DQNParams, double: bool) -> DQNConfig:
 
 class DQN(Learner[DQNParams]):
     params_model = DQNParams
+    compiled = False
     double = False
 
     def _task_overrides(self, task: Task) -> dict[str, Any]:
@@ -131,8 +132,7 @@ class DQN(Learner[DQNParams]):
             self._adam.state[weight] = {"step": torch.zeros(()), **moments}
 
     def _rows_of(self, observations: Array) -> Array:
-        memory, cells = decode(self.task, self.memory, observations[0])
-        return memory * self.task.grid.cells + cells
+        return table_rows(self.task, self.memory, observations[0])
 
     def _values(self, rows: Array | slice) -> Array:
         with torch.no_grad():

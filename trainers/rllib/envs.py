@@ -10,8 +10,11 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.registry import parallel_env
+from swarm_envs.task.loading import load_task
+from swarm_envs.task.task import Task
 
 MODULE_ID = "swarm"
+_NOT_TASK_KEYS = ("task", "render_mode", "split_reward", "number_agents", "as_scored")
 
 
 def _to_shared_module(agent: Any, episode: Any = None, **kwargs: Any) -> str:
@@ -21,6 +24,13 @@ def _to_shared_module(agent: Any, episode: Any = None, **kwargs: Any) -> str:
 def one_shared_module() -> dict[str, Any]:
     """Arguments for `config.multi_agent` that give every agent the same module."""
     return {"policies": {MODULE_ID}, "policy_mapping_fn": _to_shared_module}
+
+
+def task_of(env_config: Mapping[str, Any]) -> Task:
+    if "task" not in env_config:
+        raise InputError("env_config needs a `task`: a built-in name, a path or a mapping")
+    overrides = {key: value for key, value in env_config.items() if key not in _NOT_TASK_KEYS}
+    return load_task(env_config["task"], **overrides)
 
 
 class _Adapter(MultiAgentEnv):
@@ -64,22 +74,20 @@ class _Adapter(MultiAgentEnv):
 
 
 class SwarmMultiAgentEnv(_Adapter):
-    """A task for any RLlib algorithm. `env_config` is `task`, overrides, and two switches.
+    """A task for any RLlib algorithm. `env_config` is `task`, overrides, and three switches.
 
     `split_reward` (on) gives each agent 1/N of its reward. RLlib adds returns up over agents, so
     its figures then mean what ours do. `number_agents` (off) appends the agent's number to its
-    observation, which a module with a table for each agent needs.
+    observation, which a module with a table for each agent needs. `as_scored` (off) drops
+    shaping and cuts episodes at the deadline, as our evaluation does.
     """
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
-        overrides = dict(config or {})
-        if "task" not in overrides:
-            raise InputError("env_config needs a `task`: a built-in name, a path or a mapping")
-        self._numbered, split = (
-            overrides.pop("number_agents", False),
-            overrides.pop("split_reward", True),
-        )
-        env = parallel_env(overrides.pop("task"), **overrides)
+        config = config or {}
+        self._numbered, split = config.get("number_agents", False), config.get("split_reward", True)
+        task = task_of(config)
+        scored = {"shaping": None, "max_cycles": task.deadline} if config.get("as_scored") else {}
+        env = parallel_env(task, config.get("render_mode"), **scored)
         highs = np.array([1] * env.task.observation_size + [env.task.agents] * self._numbered)
         super().__init__(env, spaces.Box(0, highs.astype(np.float32)), env.action_spaces)
         self._share = 1 / env.task.agents if split else 1.0

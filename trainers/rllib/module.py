@@ -11,7 +11,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.task.loading import load_task
-from trainers.policy import decode, memory_size
+from trainers.policy import memory_size, table_rows
 from trainers.rllib.envs import MODULE_ID
 from trainers.tabular.exploration import epsilon_at
 from trainers.tabular.td import td_update
@@ -36,7 +36,12 @@ class TableModule(TorchRLModule):
         )
         self.register_buffer("actions", torch.zeros(shape[:2], dtype=torch.int64))
         self.steps = 0
-        self._random = np.random.default_rng(config["seed"])
+        self.draw_as(0)
+
+    def draw_as(self, runner: int) -> None:
+        """Exploration draws follow from the seed, the runner and the steps trained."""
+        self._runner = runner
+        self._random = np.random.default_rng([self.model_config["seed"], runner, self.steps])
 
     def locate(self, observations: Array) -> tuple[Array, Array]:
         """The table and row of each observation."""
@@ -52,8 +57,9 @@ class TableModule(TorchRLModule):
             )
         if not self._task:
             return agents * (count > 1), observations[:, 0].astype(np.int64)
-        memory, cells = decode(self._task, self.model_config["memory"], observations)
-        return agents * (count > 1), memory * self._task.grid.cells + cells
+        return agents * (count > 1), table_rows(
+            self._task, self.model_config["memory"], observations
+        )
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         return {Columns.ACTIONS: self.actions[self.locate(np.asarray(batch[Columns.OBS]))]}
@@ -76,9 +82,8 @@ class TableModule(TorchRLModule):
     def set_state(self, state: dict[str, Any]) -> None:
         for name, buffer in self.named_buffers():
             buffer.numpy()[...] = state[name].reshape(buffer.shape)
-        # The draws are a function of the seed and the step, so they need no saving.
         self.steps = int(state["steps"])
-        self._random = np.random.default_rng([self.model_config["seed"], self.steps])
+        self.draw_as(self._runner)
 
 
 class TableLearner(TorchLearner):

@@ -14,7 +14,7 @@ from swarm_envs.errors import InputError
 from swarm_envs.task.loading import TaskLike, load_task
 from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds
-from trainers.rllib.envs import SwarmMultiAgentEnv
+from trainers.rllib.envs import SwarmMultiAgentEnv, task_of
 
 
 class ModulePolicy:
@@ -58,4 +58,4 @@ def load_stock_policy(checkpoint: Path) -> ModulePolicy:
     module = RLModule.from_checkpoint(str(modules[0].resolve()))
     if module.is_stateful() or config["_env_to_module_connector"]:
         raise InputError("a recurrent module or custom connectors need RLlib's own evaluate()")
-    return ModulePolicy(SwarmMultiAgentEnv(config["env_config"]).env.task, module)
+    return ModulePolicy(task_of(config["env_config"]), module)

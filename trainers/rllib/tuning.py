@@ -56,13 +56,13 @@ def run_sweep(
         _Progress.report = staticmethod(on_result)
         with redirect_stdout(io.StringIO()):  # Tune prints a banner even at verbose=0
             results = tuner.fit()
-        if results.errors:
-            raise InputError(
-                f"{len(results.errors)} trials failed; the first with: {results.errors[0]}"
-            )
-        if any(not result.metrics.get("done") for result in results):
+        finished = [result for result in results if not result.error]
+        failed = [str(error).strip().splitlines()[-1] for error in results.errors]
+        if not finished:
+            raise InputError(f"every trial failed; the first with: {failed[0]}")
+        if any(not (result.metrics or {}).get("done") for result in finished):
             raise KeyboardInterrupt(f"saved; go on with the same command and --resume --out {out}")
-        return _ranked(sweep, list(results), out)
+        return _ranked(sweep, finished, out) | {"failed": failed}
 
 
 def _domain(search: Search) -> Any:
@@ -114,7 +114,7 @@ def _new_tuner(sweep: Sweep, algorithm: type, space: dict[str, Any], root: str, 
         param_space=space,
         tune_config=tune.TuneConfig(
             metric=spec.metric,
-            mode="min" if spec.metric == "mean_steps" else "max",
+            mode="max",
             num_samples=spec.samples,
             search_alg=BasicVariantGenerator(constant_grid_search=True, random_state=0),
             scheduler=scheduler,
@@ -164,8 +164,14 @@ class _Progress(tune.Callback):
 
 def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
     spec = sweep.spec
-    sign = 1 if spec.metric == "mean_steps" else -1
-    results.sort(key=lambda r: (sign * r.metrics[spec.metric], r.metrics["mean_steps"], r.path))
+    results.sort(
+        key=lambda r: (
+            -r.metrics[spec.metric],
+            -r.metrics["success_rate"],
+            r.metrics["mean_steps"],
+            r.path,
+        )
+    )
     varied = [name for name, search in spec.params.items() if len(search.values) > 1]
     varied += ["learner"] * (len(spec.algo) > 1) + ["seed"] * (spec.seeds > 1)
     rows, bands = [], {}

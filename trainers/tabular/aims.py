@@ -36,12 +36,14 @@ def what_if(task: Task) -> WhatIf:
     if task.success.any():
         steps = steps_to_success(machine, body, task.success, task.grid)
         if steps[0, task.grid.starts].max() < 0:
-            raise InputError(
+            from swarm_envs.task.diagnosis import warnings
+
+            problem = (
                 f"swarm-crm has nothing to aim at in {task.name}: no route takes a swarm that "
-                "stands on one cell to success. The task may need the swarm spread out or split, "
-                "or a goal may be walled off or hidden by the margin; `swarm check` says which. "
-                "For a spread-out swarm, try an RLlib learner such as PPO"
+                "stands on one cell to success. A task that needs it spread out or split needs "
+                "a learner from outside, such as RLlib's PPO."
             )
+            raise InputError("\n".join([problem, *warnings(task)[:10]]))
     edge = np.ascontiguousarray(body.edge[:, body.kind].T)
     target, reward = machine.target[edge], machine.reward[edge]
     if rules.own_machines or (task.moves_as_one and not rules.channel.confirm):

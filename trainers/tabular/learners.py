@@ -67,7 +67,7 @@ T = TypeVar("T", bound=TDParams)
 
 
 class TDLearner(Learner[T]):
-    on_policy = False
+    needs_our_tasks = False
 
     def _build(self) -> None:
         task, params = self.task, self.params
@@ -159,3 +159,4 @@ class Sarsa(QLearning):
 
 class DynaQ(TDLearner[DynaParams]):
     params_model = DynaParams
+    needs_our_tasks = True

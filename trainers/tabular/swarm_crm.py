@@ -28,6 +28,7 @@ class CRMParams(Params):
 
 class SwarmCRM(Learner[CRMParams]):
     params_model = CRMParams
+    gathers = True
 
     def _task_overrides(self, task: Task) -> dict[str, Any]:
         unset = task.spec.gossip.confirm is None and task.spec.scope == "swarm"
