@@ -67,7 +67,8 @@ class Painter:
         cells = np.where(grid.free, _WHITE, _WALL).astype(np.uint8)
         legend: list[tuple[str, int]] = []
         machine, (kind, edges) = task.rules.machine, task.body_edges
-        failing = np.asarray((machine.final & ~task.success)[machine.target[edges]].any(0))[kind]
+        after = machine.target[edges[~machine.final]]
+        failing = np.asarray((machine.final & ~task.success)[after].any(0))[kind]
         failing = failing.reshape(cells.shape)
         for symbol in np.unique(grid.symbols).tolist():
             drawn = grid.symbols == symbol

@@ -89,7 +89,7 @@ class SwarmConfig(AlgorithmConfig):
         resolve_params(self.algo, self.parameters)
         fresh, names = type(self)(), self._parameter_names()
         for name in vars(self).keys() - vars(fresh).keys():
-            if not name.startswith("_"):
+            if not name.startswith("_") and name != "class":  # RLlib leaves that one itself
                 raise InputError(unknown("parameter", name, names))
         for name in set(_FOR_GRADIENTS) - set(names):
             if getattr(self, name) != getattr(fresh, name):
