@@ -89,8 +89,8 @@ def confirm_and_spread(needed: int, machine: Machine, world: World) -> None:
     """Partners agree on machine states.
 
     The one with fewer confirmed transitions adopts the other's state. Equals whose labels point
-    to one next state both take the shorter of their streaks, plus one, and any other meeting
-    ends a streak. So a streak of k vouches for everyone heard from in k hops.
+    to one next state both take the mean of their streaks, plus one, and any other meeting
+    ends a streak. So doubt spreads, but one slip does not undo everyone's count.
     A final state is never confirmed: if it were true, the episode would be over.
     """
     for meeting in range(world.status[0].meetings):
@@ -104,7 +104,7 @@ def confirm_and_spread(needed: int, machine: Machine, world: World) -> None:
             continue
         proposal = machine.target[world.edge[one]]
         agreed = (proposal == machine.target[world.edge[other]]) & (proposal != state)
-        streak = min(world.streak[one], world.streak[other]) + 1 if agreed else 0
+        streak = (world.streak[one] + world.streak[other]) // 2 + 1 if agreed else 0
         world.streak[one] = world.streak[other] = streak
         if streak >= needed and not machine.final[proposal]:
             _adopt(world, one, proposal, version + 1)

@@ -57,7 +57,7 @@ def exchange_shortage(task: Task, stops: int) -> str | None:
     hops = channel.confirm or hops_to_confirm(task.spec, task.grid, graph)
     # One slip moves an agent's estimate of a share by a whole 1, which breaks streaks.
     shaky = task.spec.slip and any(name.startswith("share(") for name in task.features)
-    wait = (3.5 if shaky else 2.5) * hops / meetings
+    wait = (3 if shaky else 2) * hops / meetings
     needed = (task.shortest_steps or 0) / max(1 - task.spec.slip, 0.01) + stops * wait
     if needed <= task.deadline:
         return None
