@@ -98,7 +98,7 @@ class Document:
 
 
 def read_text(path: str | PathLike[str]) -> str:
-    """Read a UTF-8 file of bounded size, with its line ends and accents normalised."""
+    """Read a UTF-8 file of bounded size, with its line ends, spaces and accents normalised."""
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(limits.FILE_BYTES + 1)
@@ -108,7 +108,7 @@ def read_text(path: str | PathLike[str]) -> str:
         raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
     if len(text) > limits.FILE_BYTES:
         raise InputError(f"{path}: the file is over the limit of {limits.FILE_BYTES >> 20} MiB")
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def read_yaml(path: str | PathLike[str]) -> Document:

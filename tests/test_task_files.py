@@ -39,6 +39,7 @@ def loaded(content):
         CLEAN.replace("\n", "\r\n"),
         "\ufeff" + CLEAN,
         CLEAN.rstrip(),
+        CLEAN.replace(": 0.001", ":\N{NO-BREAK SPACE}0.001"),
         CLEAN.replace("\n", "  \n"),
         CLEAN.replace("\n", "\n\n"),
         "---\n# a comment\n" + CLEAN.replace("slip", "# another\nslip"),
