@@ -1,5 +1,6 @@
 """Tables as an RLModule, and the RLlib Learner that holds it."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,11 @@ from trainers.policy import memory_size, table_rows
 from trainers.rllib.envs import MODULE_ID
 from trainers.tabular.exploration import epsilon_at
 from trainers.tabular.td import td_update
+
+# RLlib warns of its own deprecated call whenever any module is built.
+logging.getLogger("ray._common.deprecation").addFilter(
+    lambda record: "RLModuleConfig" not in record.getMessage()
+)
 
 
 class TableModule(TorchRLModule):
