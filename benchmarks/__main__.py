@@ -5,6 +5,7 @@ import platform
 
 from benchmarks import suites
 from benchmarks.rllib import rllib
+from benchmarks.weights import weights
 from trainers.formatting import table
 
 SUITES = {
@@ -18,6 +19,7 @@ SUITES = {
         suites.scaling,
         suites.start_up,
         rllib,
+        weights,
     )
 }
 

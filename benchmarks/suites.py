@@ -133,19 +133,19 @@ def peers() -> Rows:
 def cores() -> Rows:
     """The gain from a second core."""
     task = load_task(PICKUP)
-    for worlds in (256, 4_096, 16_384):
-        one, two = (rate(work.vector_steps(task, worlds, threads), 0.4) for threads in (1, 2))
-        yield {"what": f"vector_env, {worlds:,} worlds", "two cores over one": two / one}
-    with tempfile.TemporaryDirectory() as folder:
-        compare = (*_SWARM, "compare", PICKUP, "--algo", "swarm-qrm", "--steps", 5_000_000)
-        one, two = (
-            process_cost(*compare, "--jobs", jobs, "--out", f"{folder}/{jobs}")[0]
-            for jobs in (1, 2)
-        )
-    yield {
-        "what": "swarm compare, 10 seeds of 5 M steps, start to exit",
-        "two cores over one": one / two,
-    }
+    for worlds in (4_096, 16_384, 65_536):
+        one, two = (work.vector_steps(task, worlds, threads) for threads in (1, 2))
+        gain = statistics.median(rate(two, 0.1) / rate(one, 0.1) for _ in range(REPEATS))
+        yield {"what": f"vector_env, {worlds:,} worlds", "two cores over one": gain}
+    for steps in (1_000_000, 10_000_000):
+        compare = (*_SWARM, "compare", PICKUP, "--algo", "swarm-qrm", "--steps", steps)
+        with tempfile.TemporaryDirectory() as folder:
+            one, two = (
+                process_cost(*compare, "--jobs", jobs, "--out", f"{folder}/{jobs}")[0]
+                for jobs in (1, 2)
+            )
+        what = f"swarm compare, 10 seeds of {steps:,} steps, start to exit"
+        yield {"what": what, "two cores over one": one / two}
 
 
 def scaling() -> Rows:

@@ -1,5 +1,6 @@
 """Many worlds at once, as arrays [world, agent, ...]."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +17,8 @@ from swarm_envs.render import RENDER_MODES, Display
 from swarm_envs.spaces import global_states, observation_box
 from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds
+
+_AGENTS_PER_THREAD = 40_000  # with fewer, waking a thread costs more than it saves
 
 
 class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
@@ -34,7 +37,8 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
         self.agent_action_space: Discrete[Any] = Discrete(task.spec.moves)
         self.worlds = Worlds(task, self.num_envs)
         self._display = Display(task, render_mode)
-        cuts = np.linspace(0, num_envs, min(threads, num_envs) + 1).astype(int)
+        worthwhile = max(num_envs * task.agents // _AGENTS_PER_THREAD, 1)
+        cuts = np.linspace(0, num_envs, min(threads, num_envs, worthwhile) + 1).astype(int)
         self._shares = list(pairwise(cuts.tolist()))
         self._started = False
 
@@ -69,13 +73,11 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
             self.worlds.seed(seed)
         self.worlds.end_episodes()
         self._started = True
-        return self._advance(), self._infos()
+        return self._advance()[0], self._infos()
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         self._take(actions)
-        observations, arrays = self._advance(), self.worlds.arrays
-        ends = arrays.terminated.copy(), arrays.truncated.copy()
-        return observations, arrays.reward.copy(), *ends, self._infos()
+        return *self._advance(), self._infos()
 
     def _take(self, actions: Array) -> None:
         shape, moves = self.worlds.actions.shape, self.task.spec.moves
@@ -90,23 +92,42 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
                 f"actions must be whole numbers of shape {shape}, "
                 f"but are {actions.dtype} of shape {actions.shape}"
             )
-        flat = np.require(actions, np.int64, ["C", "W"]).ravel()
-        if not copy_moves(flat, moves, self.worlds.actions.ravel()):
+        given, narrow = np.require(actions, np.int64, ["C", "W"]), self.worlds.actions
+        if not all(
+            self._in_shares(lambda begin, end: copy_moves(given, moves, narrow, begin, end))
+        ):
             world, agent = np.argwhere((actions < 0) | (actions >= moves))[0]
             raise InputError(
                 f"the action for agent {agent} in world {world} is out of range: it must be "
                 f"from 0 to {moves - 1}, but is {actions[world, agent]}"
             )
 
-    def _advance(self) -> Array:
-        observations, advance = self.worlds.blank_observations(), self.worlds.advance
-        others = [self._pool.submit(advance, observations, *share) for share in self._shares[1:]]
-        advance(observations, *self._shares[0])
-        for other in others:
-            other.result()
+    def _advance(self) -> tuple[Array, Array, Array, Array]:
+        worlds = self.worlds
+        observations, shape = worlds.blank_observations(), worlds.actions.shape
+        rewards, terminated, truncated = (
+            np.empty(shape),
+            np.empty(shape, bool),
+            np.empty(shape, bool),
+        )
+
+        def advance(begin: int, end: int) -> None:
+            worlds.advance(observations, begin, end)
+            rewards[begin:end] = worlds.arrays.reward[begin:end]
+            terminated[begin:end] = worlds.arrays.terminated[begin:end]
+            truncated[begin:end] = worlds.arrays.truncated[begin:end]
+
+        self._in_shares(advance)
         if self.render_mode == "human":
             self.render()
-        return observations
+        return observations, rewards, terminated, truncated
+
+    def _in_shares(self, work: Callable[[int, int], Any]) -> list[Any]:
+        """Give each thread its run of worlds."""
+        if len(self._shares) == 1:
+            return [work(0, self.num_envs)]
+        others = [self._pool.submit(work, *share) for share in self._shares[1:]]
+        return [work(*self._shares[0]), *(other.result() for other in others)]
 
     def _infos(self) -> dict[str, Any]:
         if not self.task.rules.own_machines:

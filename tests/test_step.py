@@ -51,11 +51,11 @@ def test_threads_do_not_change_results_and_returned_arrays_are_the_callers():
     runs = []
     for threads in (1, 3):
         env, random = (
-            swarm_envs.vector_env("SearchRescueScattered-v0", 7, threads),
+            swarm_envs.vector_env("SearchRescueScattered-v0", 2500, threads),
             np.random.default_rng(0),
         )
         env.reset(seed=0)
-        steps = [env.step(random.integers(5, size=(7, 50)))[0] for _ in range(10)]
+        steps = [env.step(random.integers(5, size=(2500, 50)))[0] for _ in range(10)]
         assert not np.array_equal(steps[0], steps[-1])
         runs.append(steps)
         env.close()

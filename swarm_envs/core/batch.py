@@ -13,12 +13,12 @@ def bind(rules: Rules, view: View, worlds: World, actions: Array) -> Handle:
 
 
 @kernel
-def copy_moves(given: Array, moves: int, actions: Array) -> bool:
-    """Narrow flat 64-bit actions to bytes. False if any is out of range."""
-    valid = True
-    for index in range(len(given)):
-        actions[index] = given[index]
-        valid &= (given[index] >= 0) & (given[index] < moves)
+def copy_moves(given: Array, moves: int, actions: Array, begin: int, end: int) -> bool:
+    """Narrow some worlds' 64-bit actions to bytes. False if any is out of range."""
+    wide, narrow, valid = given[begin:end].flat, actions[begin:end].flat, True
+    for index in range((end - begin) * given.shape[1]):
+        narrow[index] = wide[index]
+        valid &= (wide[index] >= 0) & (wide[index] < moves)
     return valid
 
 
