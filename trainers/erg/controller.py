@@ -170,11 +170,15 @@ def _explore(erg: Controller, tables: Tables, senses: Senses, stepped: bool) -> 
     briefing = erg.briefing
     for agent in range(len(senses.cell)):
         table, cell = own(tables.q, agent), senses.cell[agent]
-        if erg.models.control[table, 0].explored or senses.terminated[agent]:
+        control = erg.models.control[table, 0]
+        # In the step that ends exploring, agents may still stand on a harmful cell.
+        if (control.explored and control.since_search) or senses.terminated[agent]:
             continue
         model = model_at(erg.models, table)
         # Going on through a harmful cell could shut the agent in behind it.
-        retreating = stepped and is_barred(briefing, model, model.seen[cell])
+        retreating = stepped & is_barred(briefing, model, model.seen[cell])
+        if control.explored and not retreating:
+            continue
         nearest, moves = FAR - 1, 0
         for move in range(4):
             there = cell + briefing.offsets[move]
