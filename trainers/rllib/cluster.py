@@ -8,6 +8,7 @@ import site
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,16 +45,25 @@ def start_ray(address: str | None = None, **options: Any) -> None:
             ray.init("local", include_dashboard=False, **options)
 
 
+@cache  # Ray keeps its access token there, and a process remembers the first one
+def _scratch_home() -> Path:
+    home = Path(tempfile.mkdtemp(prefix="swarm-envs-ray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    # Ray probes cloud metadata addresses unless it finds this file in its home folder.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    if (token := Path.home() / ".ray/auth_token").is_file():
+        (home / ".ray").mkdir()
+        shutil.copy(token, home / ".ray")
+    return home
+
+
 @contextmanager
 def on_this_machine() -> Iterator[None]:
     """Ray processes started in this block bind to loopback and contact no other host."""
     os.environ.update(_QUIET)
     # Otherwise Ray finds its address through a public DNS server. It reads the switch on import.
     ray_constants.ENABLE_RAY_CLUSTER = False
-    # Ray probes cloud metadata addresses unless it finds this file in its home folder.
-    home = Path(tempfile.mkdtemp(prefix="swarm-envs-ray-"))
-    atexit.register(shutil.rmtree, home, ignore_errors=True)
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    home = _scratch_home()
     inherited = {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         "HOME": str(home),
