@@ -31,6 +31,7 @@ def success_rate(model, episodes=100):
 
 torch.set_num_threads(1)
 env = swarm_envs.parallel_env("PickupDelivery-v0", **SETTINGS)
+env.reset(seed=0)
 env = supersuit.pettingzoo_env_to_vec_env_v1(env)
 env = supersuit.concat_vec_envs_v1(env, 2, base_class="stable_baselines3")
 
