@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import shortest_path
 
 from swarm_envs import limits
 from swarm_envs.core.types import Array, Channel
-from swarm_envs.gossip.graphs import fixed_graph
+from swarm_envs.gossip.graphs import fixed_graph, hops_across
 from swarm_envs.task.grid import Grid
 from swarm_envs.task.spec import TaskSpec
 
@@ -51,7 +50,7 @@ def hops_to_confirm(spec: TaskSpec, grid: Grid, graph: csr_array | None) -> int:
         radius = spec.gossip.radius or DEFAULT_RANGE
         hops = max(hops, 2 * math.hypot(grid.width, grid.height) / radius)
     elif graph is not None:
-        hops = max(hops, shortest_path(graph, "D", unweighted=True, indices=0).max())
+        hops = max(hops, hops_across(graph))
     return max(3, math.floor(min(hops, limits.CONFIRM)))
 
 

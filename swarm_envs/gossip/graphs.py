@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, shortest_path
 
 from swarm_envs import limits
 from swarm_envs.core.types import Array
@@ -40,6 +40,11 @@ def adjacency(edges: Array, agents: int) -> csr_array:
     graph = csr_array((np.ones(len(both), bool), (both[:, 0], both[:, 1])), (agents, agents))
     graph.sum_duplicates()
     return graph
+
+
+def hops_across(graph: csr_array) -> float:
+    """How many hops the farthest agent is from agent 0."""
+    return float(shortest_path(graph.astype(bool), "D", unweighted=True, indices=0).max())
 
 
 def _edges(spec: GossipSpec, agents: int, random: np.random.RandomState) -> Array:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from swarm_envs.core.types import Array
+from swarm_envs.gossip.graphs import hops_across
 
 _DENSE_AGENTS = 64
 _ALWAYS_FACTORED = 1_000
@@ -25,11 +26,8 @@ def spectral_gap(weights: csr_array) -> float | None:
 
 def widely_linked(graph: csr_array) -> bool:
     """Whether neighbourhoods grow so fast that factoring L would fill it in."""
-    from scipy.sparse.csgraph import shortest_path
-
     agents = graph.shape[0]
-    hops = shortest_path(graph.astype(bool), "D", unweighted=True, indices=0).max()
-    return bool(agents > _ALWAYS_FACTORED and hops < 1.5 * np.log2(agents))
+    return bool(agents > _ALWAYS_FACTORED and hops_across(graph) < 1.5 * np.log2(agents))
 
 
 def slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array, Array]:

@@ -7,15 +7,14 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from swarm_envs.core.types import Array
-from swarm_envs.render.colours import PALE, STRONG
+from swarm_envs.render.colours import PALE, STATES
 from swarm_envs.render.text import caption, thin_walls
 from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds
 
 _GREYS = 16  # palette entries from white to black, which smooth the text
 _WHITE, _LINE, _DASH, _WALL, _BLACK = 0, 2, 8, 11, _GREYS - 1
-_STATE, _ZONE = _GREYS, _GREYS + len(STRONG)
-_STATE_COLOURS = 6
+_STATE, _ZONE = _GREYS, _GREYS + len(STATES)
 _HEADER, _MARGIN, _LEGEND, _ROW = 48, 10, 190, 20
 _MAP_PIXELS, _MOST_LISTED = 440, 8
 
@@ -39,7 +38,7 @@ class Painter:
         x, y = self._task.grid.xy(worlds.arrays.cell[index])
         pixels = np.array(self._background)
         left, top = self._pixel(x + self._spots.real, y + self._spots.imag)
-        colours = _STATE + worlds.arrays.belief[index] % _STATE_COLOURS
+        colours = _STATE + worlds.arrays.belief[index] % len(STATES)
         radius = min(max(self._scale // (12 if len(x) > 9 else 5), 1), 1 + 20_000 // len(x))
         for dy, dx in np.argwhere(_disc(radius)) - radius:
             pixels[top + dy, left + dx] = colours
@@ -123,7 +122,7 @@ class Painter:
         self._write(image, left, top := top + _ROW // 2, "Agents believe:" if swarm else "State:")
         for state, name in enumerate(self._task.states[:_MOST_LISTED]):
             top += _ROW
-            draw.ellipse((left + 2, top + 3, left + 12, top + 13), _STATE + state % _STATE_COLOURS)
+            draw.ellipse((left + 2, top + 3, left + 12, top + 13), _STATE + state % len(STATES))
             self._write(image, left + 22, top, name)
         if swarm:
             top += 3 * _ROW // 2
@@ -145,7 +144,7 @@ def _cross(draw: ImageDraw.ImageDraw, left: Array | int, top: Array | int) -> No
 
 
 _PALETTE = [255 - 17 * grey for grey in range(_GREYS) for _ in "rgb"] + [
-    channel for colour in STRONG + PALE for channel in ImageColor.getrgb(colour)
+    channel for colour in STATES + PALE for channel in ImageColor.getrgb(colour)
 ]
 
 

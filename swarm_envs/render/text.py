@@ -3,7 +3,7 @@
 import numpy as np
 
 from swarm_envs.core.types import Array
-from swarm_envs.render.colours import STRONG
+from swarm_envs.render.colours import STATES
 from swarm_envs.task.grid import Grid
 from swarm_envs.worlds import Worlds
 
@@ -35,7 +35,7 @@ def world_text(worlds: Worlds, index: int, colour: bool) -> str:
     cells, beliefs = worlds.arrays.cell[index], worlds.arrays.belief[index]
 
     def tinted(text: str, state: int) -> str:
-        red, green, blue = bytes.fromhex(STRONG[state % 6][1:])
+        red, green, blue = bytes.fromhex(STATES[state % len(STATES)][1:])
         return f"\x1b[1;38;2;{red};{green};{blue}m{text}\x1b[0m" if colour else text
 
     marks = np.where(grid.symbols == "S", ".", grid.symbols).astype(object)
