@@ -1,4 +1,4 @@
-"""Turn other projects' machine and map files into task files, and write starter tasks."""
+"""Turn other projects' machine and map files into task files."""
 
 from pathlib import Path
 from typing import Any
