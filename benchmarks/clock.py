@@ -55,7 +55,10 @@ def peer_rate(name: str) -> float:
             [home / "bin/pip", "install", "-q", *packages], check=True, stderr=subprocess.DEVNULL
         )
         (home / "installed").touch()
-    command = [home / "bin/python", _HERE / "peers" / script]
+    # The script runs twice in one process, and only its second figure counts. So the peer is as
+    # warm as we are: MAgent2's first environment runs at half speed.
+    twice = "import runpy, sys; runpy.run_path(sys.argv[1]); runpy.run_path(sys.argv[1])"
+    command = [home / "bin/python", "-c", twice, _HERE / "peers" / script]
     outputs = (subprocess.check_output(command, stderr=subprocess.DEVNULL) for _ in range(REPEATS))
     return statistics.median(float(output.split()[-1]) for output in outputs)
 

@@ -20,4 +20,3 @@ machine:
     - {from: [muster, sail], when: share(rocks) > 0.2, to: wrecked}
     - {from: muster, when: "near(quay, 1.5) and var(x) < 2", to: sail}
     - {from: sail, when: "near(channel, 1.5)", to: at_sea, reward: 1}
-gossip: {exchanges: agents/2, confirm: auto}

@@ -4,13 +4,14 @@ Scalars stay text (YAML 1.2's failsafe schema, plus null) until a model says wha
 So a state called `on`, `no` or `007` keeps its name, and `1e-3` is a number where one is due.
 """
 
+import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import pydantic
 import yaml
@@ -20,6 +21,7 @@ from swarm_envs.errors import InputError, KeyedError, shorten, unknown
 
 Key = tuple[str | int, ...]
 _POWER_OF_TEN = re.compile(r"[0-9]+(\.[0-9]+)?[eE]\+?[0-9]{1,2}")
+_THOUSANDS = re.compile(r"[0-9]{1,3}\.000")
 M = TypeVar("M", bound=pydantic.BaseModel)
 
 
@@ -51,6 +53,20 @@ class Model(pydantic.BaseModel):
             if value is not None or not is_section:  # its entries may all be commented out
                 tidy[key] = value
         return tidy
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _refuse_doubtful_numbers(cls, data: Any, build: Callable[[Any], Self]) -> Self:
+        """Pydantic would read both `1.000` and `True` as the whole number 1."""
+        model = build(data)
+        for key, given in data.items() if isinstance(data, Mapping) else ():
+            kind = type(getattr(model, key, None))
+            if kind in (int, float) and isinstance(given, bool):
+                raise KeyedError((key,), f"should be a number, but is {given}")
+            if kind is int and isinstance(given, str) and _THOUSANDS.fullmatch(given):
+                whole = given.partition(".")[0]
+                raise KeyedError((key,), f"{given} could be {whole} or {whole}000; write one")
+        return model
 
 
 def validate(model: type[M], data: Any) -> M:
@@ -100,14 +116,16 @@ class Document:
 def read_text(path: str | PathLike[str]) -> str:
     """Read a UTF-8 file of bounded size, with its line ends, spaces and accents normalised."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(limits.FILE_BYTES + 1)
+        with open(path, "rb") as file:
+            content = file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > limits.FILE_BYTES:
+        raise InputError(f"{path}: the file is over the limit of {limits.FILE_BYTES >> 20} MiB")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
-    if len(text) > limits.FILE_BYTES:
-        raise InputError(f"{path}: the file is over the limit of {limits.FILE_BYTES >> 20} MiB")
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 

@@ -36,7 +36,10 @@ class SwarmEnv(ParallelEnv):
         self._display = Display(task, render_mode)
         self._observation_space = observation_box(task)
         self.worlds = Worlds(task)
-        self.possible_agents = [f"agent_{number}" for number in range(task.agents)]
+        # Callers may sort or shuffle the two public lists, so results are keyed from private ones.
+        self._names = [f"agent_{number}" for number in range(task.agents)]
+        self._live_names: list[str] = []
+        self.possible_agents = self._names.copy()
         self.agents: list[str] = []
         self._action_spaces: dict[str, Discrete[Any]] = {}
         self._moves = bytes(range(task.spec.moves))
@@ -87,14 +90,16 @@ class SwarmEnv(ParallelEnv):
         if seed is not None:
             self.worlds.seed(seed)
         self.worlds.end_episodes()
-        self.agents = self.possible_agents.copy()
-        self._live = list(range(len(self.agents)))
+        self._keep(list(range(len(self._names))), self._names)
         return dict(zip(self.agents, self._advance(), strict=False)), self._infos()
+
+    def _keep(self, numbers: list[int], names: list[str]) -> None:
+        self._live, self._live_names, self.agents = numbers, names, names.copy()
 
     def step(self, actions: Mapping[str, Any]) -> Step:
         if not self._took_all(actions):
             self._take_one_by_one(actions)
-        observations, agents = self._advance(), self.agents
+        observations, agents = self._advance(), self._live_names
         if not self._as_team:
             return self._own_results(observations)
         _, _, running, _, paid = self.worlds.arrays.status.item(0)
@@ -103,7 +108,7 @@ class SwarmEnv(ParallelEnv):
         if not running:
             ending = terminated if self.worlds.arrays.terminated[0, 0] else truncated
             ending.update(dict.fromkeys(agents, True))
-            self.agents, self._live = [], []
+            self._keep([], [])
         infos: Infos = {agent: {} for agent in agents}
         return dict(zip(agents, observations)), rewards, terminated, truncated, infos  # noqa: B905
 
@@ -122,7 +127,7 @@ class SwarmEnv(ParallelEnv):
             if 1 < len(actions) == len(self._falses):
                 self.worlds.action_bytes[:] = moves = bytes(self._everyone(actions))
             else:
-                moves = bytes([actions[agent] for agent in self.agents])
+                moves = bytes([actions[agent] for agent in self._live_names])
                 self.worlds.actions.put(self._live, memoryview(moves))
         except (LookupError, TypeError, ValueError):
             return False
@@ -136,7 +141,7 @@ class SwarmEnv(ParallelEnv):
         for agent in actions.keys() - self._falses.keys():
             raise InputError(unknown("agent", agent, self.possible_agents[:100]))
         for number in self._live:
-            agent = self.possible_agents[number]
+            agent = self._names[number]
             if agent not in actions:
                 raise InputError(f"the action for {agent} is missing")
             self.worlds.action_bytes[number] = self.checked_move(agent, actions[agent])
@@ -146,7 +151,7 @@ class SwarmEnv(ParallelEnv):
         move = action
         if type(move) is not int:
             array = np.asarray(action)
-            move = array.item() if array.size == 1 and array.dtype.kind in "iu" else -1
+            move = int(array.item()) if array.size == 1 and array.dtype.kind in "iub" else -1
         if not 0 <= move < len(self._moves):
             raise InputError(
                 f"the action for {agent} is out of range: it must be a whole number from 0 "
@@ -155,7 +160,7 @@ class SwarmEnv(ParallelEnv):
         return move
 
     def _own_results(self, observations: Array) -> Step:
-        arrays, agents, live = self.worlds.arrays, self.agents, np.array(self._live)
+        arrays, agents, live = self.worlds.arrays, self._live_names, np.array(self._live)
         terminated, truncated = arrays.terminated[0, live], arrays.truncated[0, live]
         results = (
             dict(zip(agents, observations[live], strict=False)),
@@ -165,19 +170,16 @@ class SwarmEnv(ParallelEnv):
             self._infos(),
         )
         staying = (~(terminated | truncated)).tolist()
-        self.agents, self._live = (
-            list(compress(agents, staying)),
-            list(compress(self._live, staying)),
-        )
+        self._keep(list(compress(self._live, staying)), list(compress(agents, staying)))
         return results
 
     def _infos(self) -> Infos:
         if not self.task.rules.own_machines:
-            return {agent: {} for agent in self.agents}
+            return {agent: {} for agent in self._live_names}
         masks = self.task.grid.available[self.worlds.arrays.cell[0, self._live]].view(np.int8)
         infos: Infos = {
             agent: {"action_mask": mask, "met": []}
-            for agent, mask in zip(self.agents, masks, strict=False)
+            for agent, mask in zip(self._live_names, masks, strict=False)
         }
         for one, other in self.meetings():
             infos[one]["met"].append(other)
@@ -186,7 +188,7 @@ class SwarmEnv(ParallelEnv):
 
     def meetings(self) -> list[tuple[str, str]]:
         """The pairs of agents that gossiped in the last step, in order."""
-        arrays, names = self.worlds.arrays, self.possible_agents
+        arrays, names = self.worlds.arrays, self._names
         pairs = arrays.pairs[0, : arrays.status["meetings"][0, 0]].tolist()
         return [(names[one], names[other]) for one, other in pairs]
 

@@ -87,7 +87,7 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
             actions = np.asarray(actions)
         except ValueError:
             raise InputError(f"actions must have shape {shape}, but are ragged") from None
-        if actions.shape != shape or actions.dtype.kind not in "iu":
+        if actions.shape != shape or actions.dtype.kind not in "iub":
             raise InputError(
                 f"actions must be whole numbers of shape {shape}, "
                 f"but are {actions.dtype} of shape {actions.shape}"

@@ -17,7 +17,7 @@ def _shapes(task: Task) -> dict[str, tuple[tuple[int, ...], Any]]:
     agents, features, channel = task.agents, len(task.features), task.rules.channel
     by_proximity = len(channel.reach) > 0
     each = {
-        np.uint32: "cell sensed sensed_before belief edge streak version",
+        np.uint32: "cell sensed sensed_before belief edge streak version doubt",
         np.int64: "label history",
         np.bool_: "stuck terminated truncated",
         np.float64: "reward",

@@ -56,3 +56,7 @@ def assert_same_state(one, other):
     assert one.keys() == other.keys()
     for name in one:
         assert one[name].tobytes() == other[name].tobytes(), name
+
+
+def case(name):
+    return ROOT / "tests/cases" / f"{name}.yaml"

@@ -30,7 +30,7 @@ def test_built_in_tasks_have_no_warnings(name, swarm):
         ),
         (with_edge({"from": 1, "when": "a and b", "to": 0}), "can never hold"),
         (with_edge({"from": 0, "when": "var(x) > 3 and var(x) < 2", "to": 2}), "can never hold"),
-        (with_edge({"from": 0, "when": "share(a) > 20", "to": 2}), "can never hold"),
+        (with_edge({"from": 0, "when": "share(a) > 1", "to": 2}), "can never hold"),
         (with_edge({"from": 0, "when": "a and var(x) < 1", "to": 2}), "is shadowed"),
         (with_edge({"from": [0, 1], "when": "b", "to": 0}), "by earlier edges in the state '1'"),
         ({"deadline": 50, "max_cycles": 40}, "episodes end sooner"),
@@ -49,7 +49,7 @@ def test_built_in_tasks_have_no_warnings(name, swarm):
         ({"map": "S..a..#.b"}, "the zone 'b' is walled off"),
         ({"deadline": 7}, "7 is shorter than the shortest path, which takes 8"),
         ({"gossip": {"margin": 0.5}}, "no agent can ever see"),
-        ({"slip": 0.1, "deadline": 20}, "raise gossip.exchanges"),
+        ({"slip": 0.1, "deadline": 20, "gossip": {"exchanges": 1}}, "raise gossip.exchanges"),
         ({"slip": 0.1, "gossip": {"confirm": 0}}, "does not cover the estimates' error"),
     ],
 )

@@ -101,22 +101,10 @@ def test_it_cannot_read_the_true_moments_or_machine_state():
     np.testing.assert_array_equal(*tables)
 
 
-def test_confirming_is_on_unless_the_task_says_otherwise():
-    task = {"map": ROOM, "machine": sequence("a", "b", "c", "d"), **SCATTERED}
-    assert make_learner(task).task.rules.channel.confirm > 0
-    assert make_learner(load_task(task, gossip={"confirm": 0})).task.rules.channel.confirm == 0
-
-
 @pytest.mark.parametrize("guard", ["var(x) > 9", "share(a) > 0.4 and share(b) > 0.4"])
 def test_it_refuses_a_task_that_needs_the_swarm_spread_out(guard):
     with pytest.raises(InputError, match=r"nothing to aim at.*spread out or split"):
         make_learner({"map": ROOM, "machine": sequence("c", guard), **SCATTERED})
-
-
-def test_a_poor_score_comes_with_its_cause(swarm):
-    result = swarm("train", plan.SCATTERED[0], "--set", "gossip.exchanges=1", "--steps", 500)
-    assert result["success_rate"] < 0.95
-    assert "raise gossip.exchanges" in result["warnings"][0]
 
 
 def test_it_gives_a_hazard_that_the_mean_sets_off_a_wide_berth():
@@ -171,8 +159,8 @@ def test_step_costs_on_a_large_map_are_no_obstacle():
     assert success({"map": "\n".join(rows), "agents": 1, "machine": machine}, 200_000) == 1
 
 
-def test_rewards_that_favour_failing_are_named():
+def test_episodes_that_end_in_failure_are_named():
     machine = sequence("a") | {"failure": "lost"}
     machine["edges"] += [{"from": 0, "when": "f", "to": "lost"}, {"from": 0, "to": 0, "reward": -1}]
     result = train({"map": "fS.......a", "machine": machine}, steps=500)
-    assert "rewards favour failing" in result["warnings"][-1]
+    assert "100% of episodes end in a failure state" in result["warnings"][0]

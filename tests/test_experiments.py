@@ -46,36 +46,11 @@ def test_compare_gives_trains_numbers_whatever_the_number_of_jobs(swarm):
     assert one["summary"][0]["mean_steps"] == np.mean([run["mean_steps"] for run in alone])
 
 
-def test_compare_gives_every_algorithm_the_same_channel(swarm):
-    unset = "--set", "gossip.confirm=null", "--steps", 100
-    swarm(
-        "compare",
-        "PickupDeliveryScattered-v0",
-        "--algo",
-        "qas",
-        "--algo",
-        "swarm-crm",
-        "--seeds",
-        1,
-        "--jobs",
-        1,
-        "--out",
-        "both",
-        *unset,
-    )
-    assert (
-        json.loads(Path("both/comparison.json").read_text())["task"]["gossip"]["confirm"] == "auto"
-    )
-    assert (
-        "relies on gossip.confirm"
-        in swarm("train", "PickupDeliveryScattered-v0", *unset)["warnings"][0]
-    )
-
-
 def test_the_band_is_the_binomial_one_and_unsolved_seeds_count_as_slowest():
     def trial(success, solved=None):
         return Trial(
-            [{"env_steps": 1, "success_rate": success}], {"steps_to_solve": solved, "mean_steps": 1}
+            [{"env_steps": 1, "success_rate": success}],
+            {"steps_to_solve": solved, "random_success_rate": 0, "mean_steps": 1},
         )
 
     curve = band([trial(seed % 2) for seed in range(100)])

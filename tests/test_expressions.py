@@ -65,9 +65,8 @@ def test_guards_mean_what_they_say_in_python_and_compiled(formula):
 @given(polynomials, st.integers(0, 9), st.integers(0, 9))
 def test_polynomials_mean_what_they_say(polynomial, x, y):
     text, meaning = polynomial
-    assert parse(f"mean({text}) < 0").of(np.float64(x), np.float64(y)) == pytest.approx(
-        meaning(x, y)
-    )
+    [(statistic, _)] = parse(f"mean({text}) < 0").terms
+    assert statistic.of(np.float64(x), np.float64(y)) == pytest.approx(meaning(x, y))
 
 
 @given(

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -229,3 +230,13 @@ def test_stock_algorithms_train_and_their_checkpoints_need_consent(swarm):
         assert "--trust-pickle" in swarm.refusal("eval", run)
         assert swarm("eval", run, "--trust-pickle")["agents"] == 10
         assert swarm("render", run, "--trust-pickle")["steps"] > 0
+
+
+def test_a_checkpoint_of_format_1_opens_scores_and_resumes(swarm):
+    shutil.unpack_archive(ROOT / "tests/format-1/rllib.zip")
+    assert swarm("eval", "rllib")["mean_steps"] == 14.03  # as 0.1.0 scored it
+    algorithm = Algorithm.from_checkpoint(Path("rllib").resolve())
+    assert algorithm.trainee.task.spec == load_policy("rllib").task.spec
+    result = algorithm.train()
+    assert (result["training_iteration"], result["env_steps"]) == (2, 400)
+    assert result["success_rate"] >= 0.95

@@ -1,7 +1,6 @@
 import csv
 import json
 import resource
-import shutil
 import signal
 import subprocess
 import time
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same_state
+from helpers import assert_same_state
 from PIL import Image
 
 import swarm_envs
@@ -182,12 +181,6 @@ def test_a_damaged_policy_is_refused_or_unharmed():
     np.savez("pickled.npz", header=np.array([{}], object), format_version=1)
     with pytest.raises(InputError, match="damaged"):
         load_policy("pickled.npz")
-
-
-def test_a_run_folder_of_format_1_still_opens_and_resumes(swarm):
-    shutil.copytree(ROOT / "tests/format-1", "run")
-    assert swarm("eval", "run")["mean_steps"] == 2
-    assert swarm("train", "--resume", "--out", "run", "--steps", 200)["env_steps"] == 200
 
 
 def test_formulas_stay_text_in_a_csv():

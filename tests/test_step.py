@@ -129,7 +129,7 @@ def test_labels_and_machines_match_a_plain_reading(agents, many):
         "map": MAP,
         "agents": agents,
         "propositions": propositions,
-        "gossip": {"margin": margin},
+        "gossip": {"margin": margin, "confirm": 0},
     }
     env = swarm_envs.parallel_env(
         task | {"machine": {"start": "u", "edges": edges}}, observe=["machine_state"]

@@ -15,6 +15,7 @@ SMALL = {
     "agents": 4,
     "slip": 0.1,
     "max_cycles": 30,
+    "gossip": {"exchanges": 1, "confirm": 0},
     "machine": sequence("near(a, 1.5)", "near(b, 1.5)"),
     "observe": ["position", "machine_state", "label_history", "labels"],
 }

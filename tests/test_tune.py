@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import ray
-from helpers import sequence
+from helpers import ROOT, sequence
 from ray.cluster_utils import Cluster
 
 from swarm_envs.documents import write_yaml
@@ -74,6 +75,17 @@ def test_a_bad_sweep_is_refused(old, new, message, swarm):
     Path("sweep.yaml").write_text(Path("sweep.yaml").read_text().replace(old, new))
     assert message in swarm.refusal("tune", "sweep.yaml")
     assert not Path("runs").exists()
+
+
+def test_an_interrupted_sweep_of_format_1_resumes(swarm):
+    shutil.unpack_archive(ROOT / "tests/format-1/sweep.zip")
+    [first, _] = sorted(Path("sweep").glob("trials/*/checkpoint_000000"))
+    assert swarm("eval", first)["success_rate"] == 1
+    trials = run_sweep(load_sweep("sweep.yaml"), Path("sweep"), resume=True)["trials"]
+    assert [(trial["env_steps"], trial["success_rate"]) for trial in trials] == [(2_000_000, 1)] * 2
+    assert first.parent.resolve() in [Path(trial["checkpoint"]).parent for trial in trials]
+    channel = load_policy(trials[0]["checkpoint"]).task.rules.channel
+    assert (channel.confirm > 0, channel.patience) == (True, 0)
 
 
 def test_an_interrupted_sweep_resumes_and_prints_only_progress():

@@ -13,7 +13,7 @@ from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DAMAGE = (
     ValueError,
     KeyError,
@@ -53,5 +53,5 @@ def read_archive(path: Path, what: str) -> tuple[dict[str, Any], dict[str, Array
 
 
 def require_readable(version: int, path: Path) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{path} has format version {version}; upgrade swarm-envs to open it")

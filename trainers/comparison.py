@@ -11,7 +11,6 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from swarm_envs.files import write_text
-from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
 from trainers import runs
 from trainers.algorithms import ALGORITHMS, make_learner
@@ -59,10 +58,7 @@ def compare(
 ) -> dict[str, Any]:
     """Every entry gets the same channel, the same budget, and seeds 0 to `seeds - 1`."""
     for algo, params in entries.values():
-        learner = make_learner(task, algo, 0, params)
-        learner.advance(0)  # refuses bad input, and compiles once
-        if learner.task.rules.channel.confirm != task.rules.channel.confirm:
-            task = load_task(task, gossip={"confirm": learner.task.spec.gossip.confirm})
+        make_learner(task, algo, 0, params).advance(0)  # refuses bad input, and compiles once
     steps = steps or max(ALGORITHMS[algo].steps for algo, _ in entries.values())
     folder = runs.unused_folder(f"{task.name}-compare") if out is None else Path(out)
     with runs.claimed(folder, resuming=False):
@@ -108,5 +104,6 @@ def summary(trials: Sequence[Trial]) -> dict[str, Any]:
         "success_rate": float(curve.mean[-1]),
         "success_low": float(curve.low[-1]),
         "success_high": float(curve.high[-1]),
+        "random_success_rate": float(np.mean([t.result["random_success_rate"] for t in trials])),
         "mean_steps": float(np.mean([trial.result["mean_steps"] for trial in trials])),
     }

@@ -1,6 +1,7 @@
 """Score a policy on episodes that training never saw."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from os import PathLike
 from typing import Any
 
@@ -11,7 +12,7 @@ from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds, world_bytes
-from trainers.policy import Policy, load_policy
+from trainers.policy import Mover, Policy, load_policy
 
 EPISODES = 100
 SOLVED, HELD_FOR = 0.95, 4
@@ -24,14 +25,44 @@ def evaluate(
     """Greedy episodes, each cut at the deadline. docs/runs.md defines the figures."""
     if isinstance(policy, str | PathLike):
         policy = load_policy(policy)
-    task = policy.task
     if episodes < 1:
         raise InputError(f"episodes must be 1 or more, not {episodes}")
-    if _always_the_same(task):
-        episodes = 1
+    luck = random_success_rate(policy.task, episodes, checked_seed(seed))
+    figures = score(policy, 1 if _always_the_same(policy.task) else episodes, seed)
+    return {"success_rate": figures["success_rate"], "random_success_rate": luck} | figures
+
+
+class RandomMoves:
+    """Each agent draws its own move or, `together`, all take one draw."""
+
+    reads_observations = False
+
+    def __init__(self, task: Task, seed: int, together: bool) -> None:
+        self.task, self._draws = task, 1 if together else task.agents
+        self._random = np.random.default_rng([seed, Purpose.EVALUATION])
+
+    def moves(self, worlds: Worlds, observations: Array) -> Array:
+        shape = (worlds.count, self._draws)
+        return self._random.integers(self.task.spec.moves, size=shape, dtype=np.uint8)
+
+
+@lru_cache(maxsize=1)  # a run asks again at each evaluation
+def random_success_rate(task: Task, episodes: int, seed: int) -> float:
+    """The better of two ways to move at random: a swarm's independent moves mostly cancel."""
+    if not task.success.any():
+        return 0.0
+    ways = (True, False) if task.agents > 1 else (True,)
+    return max(
+        score(RandomMoves(task, seed, together), episodes, seed)["success_rate"]
+        for together in ways
+    )
+
+
+def score(policy: Mover, episodes: int, seed: int) -> dict[str, Any]:
+    task = policy.task
     batch = max(1, _BATCH_BYTES // (world_bytes(task) + 4 * task.agents * task.observation_size))
     parts = [
-        _score(policy, seed, range(first, min(first + batch, episodes)))
+        _totals(policy, seed, range(first, min(first + batch, episodes)))
         for first in range(0, episodes, batch)
     ]
     successes, failures, steps, paid, squared_error, wrong = np.sum(parts, 0).tolist()
@@ -57,7 +88,7 @@ def describe(task: Task) -> dict[str, Any]:
     return {"task": task.name, **sizes}
 
 
-def rollout(policy: Policy, seed: int, episodes: Sequence[int]) -> Iterator[tuple[Worlds, Array]]:
+def rollout(policy: Mover, seed: int, episodes: Sequence[int]) -> Iterator[tuple[Worlds, Array]]:
     """Yield the worlds at the start and after each step, with which of them took that step."""
     worlds = Worlds(policy.task, len(episodes))
     worlds.limit_episodes(policy.task.deadline)
@@ -74,7 +105,7 @@ def rollout(policy: Policy, seed: int, episodes: Sequence[int]) -> Iterator[tupl
         worlds.actions[...] = policy.moves(worlds, observations)
 
 
-def _score(policy: Policy, seed: int, episodes: Sequence[int]) -> list[float]:
+def _totals(policy: Mover, seed: int, episodes: Sequence[int]) -> list[float]:
     task, steps = policy.task, rollout(policy, seed, episodes)
     worlds, _ = next(steps)
     arrays, status = worlds.arrays, worlds.arrays.status[:, 0]

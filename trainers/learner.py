@@ -1,10 +1,12 @@
 """What every learner offers to runs, comparisons and RLlib."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
+import psutil
 from pydantic import Field, model_validator
 
 from swarm_envs import limits
@@ -66,24 +68,16 @@ class Learner(ABC, Generic[P]):
     compiled = True
     on_policy = False
     needs_our_tasks = True  # else its rule makes sense on any discrete observation
-    gathers = False  # it can bring a drifting swarm together
-    plans_for_success = False  # whatever the rewards favour
 
     def __init__(self, task: Task, params: P, seed: int) -> None:
         self.params, self.seed = params, checked_seed(seed)
-        overrides = self._task_overrides(task)
         needed = [p for p in ("position", self.memory) if p not in (*task.spec.observe, "none")]
-        if needed:
-            overrides["observe"] = [*task.spec.observe, *needed]
-        self.task = load_task(task, **overrides)
+        self.task = load_task(task, observe=[*task.spec.observe, *needed]) if needed else task
         self.worlds = Worlds(self.task)
         self.worlds.seed(seed)
         self.tally = Tally(np.zeros(1, PROGRESS), hazards(self.task))
         self.progress = self.tally.progress[0]
         self._build()
-
-    def _task_overrides(self, task: Task) -> dict[str, Any]:
-        return {}
 
     @abstractmethod
     def _build(self) -> None:
@@ -118,9 +112,19 @@ class Learner(ABC, Generic[P]):
         """What this algorithm adds to a run's result."""
         return {"hazard_entries": int(self.progress["hazards"])} if self.task.spec.erg else {}
 
-    def require_tables(self, size: int, way_out: str) -> None:
-        way_out = f"{way_out}, or raise the parameter max_gib"
-        limits.require_memory("the Q-tables", size, way_out, self.params.max_gib * 2**30)
+    def warnings(self) -> list[str]:
+        """What the learner itself knows to be wrong with its policy."""
+        return []
+
+    def require_tables(self, size: int, shared_size: int) -> None:
+        """`shared_size` is what one table for all would take. Only ways out that work are named."""
+        limit = self.params.max_gib * 2**30
+        way_out = "use a smaller map or machine"
+        if shared_size <= limit:
+            way_out = "share one table among the agents"
+        if size <= psutil.virtual_memory().total:
+            way_out += f", or set the parameter max_gib={math.ceil(size / 2**30)}"
+        limits.require_memory("the Q-tables", size, way_out, limit)
 
     def state(self) -> dict[str, Array]:
         """The live arrays, not copies."""
@@ -128,15 +132,27 @@ class Learner(ABC, Generic[P]):
         return {name: array for key, part in parts.items() for name, array in _arrays(key, part)}
 
     def restore(self, saved: Mapping[str, Array]) -> None:
-        live = self.state()
-        for name, array in live.items():
-            if name not in saved or (saved[name].shape, saved[name].dtype) != (
+        """An array, or a record's field, that is newer than the checkpoint stays as built."""
+        live, stored = _by_field(self.state()), _by_field(saved)
+        for name, array in stored.items():
+            if name not in live or (live[name].shape, live[name].dtype) != (
                 array.shape,
                 array.dtype,
             ):
                 raise InputError(f"the checkpoint does not fit this task and algorithm, at {name}")
-        for name, array in live.items():
-            array[...] = saved[name]
+        for name, array in stored.items():
+            live[name][...] = array
+
+
+def _by_field(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The same arrays, with each field of a record array as a view of its own."""
+    views: dict[str, Array] = {}
+    for name, array in arrays.items():
+        if array.dtype.names:
+            views |= {f"{name}.{field}": array[field] for field in array.dtype.names}
+        else:
+            views[name] = array
+    return views
 
 
 def _arrays(name: str, part: Any) -> Iterator[tuple[str, Array]]:

@@ -29,6 +29,9 @@ def write_curve(target: Target, rows: Sequence[Mapping[str, Any]], task: Task, a
         canvas.subplots_adjust(0.08, 0.15, 0.97, 0.87, wspace=0.25)
         canvas.suptitle(f"{algo} on {task.name}, {task.agents:,} agent{'s' * (task.agents > 1)}")
         success.plot(steps, [row["success_rate"] for row in rows], ".-", color=STRONG[0])
+        luck = rows[-1]["random_success_rate"]
+        success.axhline(luck, color=STRONG[7], linestyle="--", label="random moves")
+        success.legend(loc="center right")
         _success_axes(success, steps[-1])
         length.plot(steps, [row["mean_steps"] for row in rows], ".-", color=STRONG[0])
         length.axhline(task.deadline, color=STRONG[1], linestyle=":", label="deadline")

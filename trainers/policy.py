@@ -16,9 +16,10 @@ from trainers.archives import read_archive, write_archive
 
 Memory = Literal["machine_state", "label_history", "none"]
 POLICY_FILE = "policy.npz"
+_ROUNDING = 0.07  # cells: what float32 can lose of a position on the widest map
 
 
-class Policy(Protocol):
+class Mover(Protocol):
     """What evaluation and animation need."""
 
     task: Task
@@ -27,6 +28,8 @@ class Policy(Protocol):
     def moves(self, worlds: Worlds, observations: Array) -> Array:
         """[world, agent]. `observations` is empty unless `reads_observations`."""
 
+
+class Policy(Mover, Protocol):
     def on(self, task: TaskLike | None = None, **overrides: Any) -> "Policy": ...
 
 
@@ -55,8 +58,6 @@ class TablePolicy:
     def on(self, task: TaskLike | None = None, **overrides: Any) -> "TablePolicy":
         """The same policy in a variant of its task, such as one with more agents or with loss."""
         other = load_task(self.task if task is None else task, **overrides)
-        if task is not None and other.spec.gossip.confirm is None:
-            other = load_task(other, gossip={"confirm": self.task.spec.gossip.confirm})
         return TablePolicy(self.task.variant(other), self.memory, self.actions, self.values)
 
     def moves(self, worlds: Worlds, observations: Array) -> Array:
@@ -92,13 +93,21 @@ class TablePolicy:
 def table_rows(task: Task, memory: Memory, observations: Array) -> Array:
     """`memory * cells + cell` for observations [..., part]."""
     parts, grid = task.observation_parts, task.grid
-    if observations.shape[-1] != task.observation_size or {"position", memory} - {*parts, "none"}:
-        raise InputError(
-            f"the policy reads observations of size {task.observation_size} with "
-            f"observe={list(parts)}, but got size {observations.shape[-1]}; "
-            "make the environment with swarm_envs.parallel_env(policy.task)"
-        )
-    xy = np.rint(observations[..., parts["position"]] * (grid.width - 1, grid.height - 1))
+    if observations.shape[-1:] != (task.observation_size,):
+        raise _other_layout(task, f"got shape {observations.shape}")
+    if missing := {"position", memory} - {*parts, "none"}:
+        raise _other_layout(task, f"it also needs {min(missing)}")
+    if not ((observations >= 0) & (observations <= 1)).all():
+        raise _other_layout(task, "got NaN, or a value outside [0, 1]")
+    exact = observations[..., parts["position"]] * (grid.width - 1, grid.height - 1)
+    xy = np.rint(exact)
+    if (np.abs(xy - exact) > _ROUNDING).any():
+        raise _other_layout(task, "a position is not that of a cell")
+    for part in parts.keys() - {"position", "estimates"}:
+        values = observations[..., parts[part]]
+        one_hot = part != "machine_state" or (values.sum(-1) == 1).all()
+        if not (one_hot and ((values == 0) | (values == 1)).all()):
+            raise _other_layout(task, f"the values in the place of {part} cannot be that")
     cells = (xy[..., 1] * grid.width + xy[..., 0]).astype(np.int64)
     if memory == "none":
         return cells
@@ -106,6 +115,14 @@ def table_rows(task: Task, memory: Memory, observations: Array) -> Array:
     if memory == "machine_state":
         return flags.argmax(-1) * grid.cells + cells
     return flags @ (1 << np.arange(flags.shape[-1])) * grid.cells + cells
+
+
+def _other_layout(task: Task, problem: str) -> InputError:
+    return InputError(
+        f"the policy reads observations of size {task.observation_size} with "
+        f"observe={list(task.observation_parts)}, but {problem}; "
+        "make the environment with swarm_envs.parallel_env(policy.task)"
+    )
 
 
 def load_policy(path: str | os.PathLike[str]) -> TablePolicy:

@@ -16,12 +16,16 @@ from pydantic import Field
 from swarm_envs.documents import Document, Model, validate
 from swarm_envs.errors import InputError
 from swarm_envs.files import write_text
+from swarm_envs.task.loading import load_task
+from trainers.algorithms import resolve_params
 from trainers.archives import FORMAT_VERSION, read_archive, require_readable, write_archive
 from trainers.learner import FOREVER, Learner
-from trainers.policy import POLICY_FILE
+from trainers.migrations import task_as_trained
+from trainers.policy import POLICY_FILE, load_policy
 
 CONFIG, CHECKPOINT, METRICS, RESULT = "config.json", "checkpoint.npz", "metrics.csv", "result.json"
 CURVE, ANIMATION = "curve.png", "episode.gif"
+_FIXED = ("task", "algo", "seed", "params", "eval_every", "eval_episodes")
 _PACKAGES = ("swarm-envs", "numpy", "numba", "scipy", "pettingzoo", "gymnasium", "ray", "torch")
 
 Rows = list[dict[str, Any]]
@@ -135,21 +139,46 @@ def read_config(folder: Path) -> RunConfig | None:
         data = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError, RecursionError):
         raise InputError(f"{folder} is not a run folder: {CONFIG} is missing or damaged") from None
+    return _current(data, path)
+
+
+def _current(data: dict[str, Any], path: Path) -> RunConfig:
+    """A stored config in today's format, with any newer keys at their defaults."""
     require_readable(data.get("format_version", 0), path)
     with Document(str(path), data).locating():
-        return validate(RunConfig, data)
+        config = validate(RunConfig, data)
+    task = load_task(task_as_trained(config.task, config.algo)).to_dict()
+    params = resolve_params(config.algo, config.params).model_dump()
+    return config.model_copy(
+        update={"format_version": FORMAT_VERSION, "task": task, "params": params}
+    )
 
 
-def save_checkpoint(folder: Path, learner: Learner[Any], rows: Rows, seconds: float) -> None:
-    write_archive(folder / CHECKPOINT, {"rows": rows, "seconds": seconds}, learner.state())
+def save_checkpoint(
+    folder: Path, learner: Learner[Any], config: RunConfig, rows: Rows, seconds: float
+) -> None:
+    header = {"config": config.model_dump(), "rows": rows, "seconds": seconds}
+    write_archive(folder / CHECKPOINT, header, learner.state())
 
 
-def load_checkpoint(folder: Path, learner: Learner[Any]) -> tuple[Rows, float]:
+def load_checkpoint(folder: Path, learner: Learner[Any], config: RunConfig) -> tuple[Rows, float]:
     """The evaluations and training seconds so far."""
     if not (folder / CHECKPOINT).exists():
         if (folder / POLICY_FILE).exists():
             raise InputError(f"cannot resume: {folder} has a policy, but {CHECKPOINT} is gone")
         return [], 0.0
     header, arrays = read_archive(folder / CHECKPOINT, "checkpoint")
+    if "config" in header:
+        trained = _current(header["config"], folder / CHECKPOINT)
+        edited = [key for key in _FIXED if getattr(trained, key) != getattr(config, key)]
+    elif (folder / POLICY_FILE).exists():  # in format 1, only the policy has a copy of the task
+        edited = ["task"] if load_policy(folder).task.spec != learner.task.spec else []
+    else:
+        edited = []
+    if edited:
+        raise InputError(
+            f"cannot resume: the {edited[0]} in {folder / CONFIG} is not what was trained; "
+            "undo the edit, or start a new run"
+        )
     learner.restore(arrays)
     return header["rows"], header["seconds"]

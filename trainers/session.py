@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trainers.evaluation import EPISODES, describe, evaluate, next_evaluation, steps_to_solve
+from trainers.evaluation import (
+    EPISODES,
+    describe,
+    evaluate,
+    next_evaluation,
+    random_success_rate,
+    steps_to_solve,
+)
 from trainers.learner import Learner
 from trainers.runs import Rows
 
@@ -33,6 +40,9 @@ class Session:
             and not self._on_schedule(self.rows[-1]["env_steps"])
         ):
             self.rows.pop()  # the end of a shorter budget, which an unbroken run would not have
+        if self.rows and "random_success_rate" not in self.rows[-1]:  # format 1 had none
+            luck = random_success_rate(learner.task, self._episodes, learner.seed)
+            self.rows = [row | {"random_success_rate": luck} for row in self.rows]
         while True:
             due = self._on_schedule(learner.steps) or learner.steps >= steps
             if due and not (self.rows and self.rows[-1]["env_steps"] == learner.steps):

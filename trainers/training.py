@@ -9,13 +9,15 @@ from typing import Any
 from swarm_envs.documents import validate
 from swarm_envs.errors import InputError
 from swarm_envs.files import write_text
+from swarm_envs.task import diagnosis
 from swarm_envs.task.loading import TaskLike, load_task
 from swarm_envs.task.task import Task
 from trainers import runs
+from trainers.advice import advise
 from trainers.algorithms import ALGORITHMS, default_algorithm, make_learner, resolve_params
 from trainers.animation import write_gif
 from trainers.evaluation import EPISODES
-from trainers.explanations import explain_run
+from trainers.migrations import as_stored
 from trainers.policy import POLICY_FILE
 from trainers.runs import RunConfig
 from trainers.session import Session
@@ -37,6 +39,7 @@ def train(
     eval_episodes: int | None = None,
     checkpoint_seconds: float = 30.0,
     on_progress: OnProgress = lambda session, steps: None,
+    on_warning: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Train, evaluate, write a run folder and return what `swarm train --json` prints.
 
@@ -54,13 +57,16 @@ def train(
         raise InputError("name a task: there is no run to resume")
     else:
         config = _fresh(task := load_task(task, **overrides or {}), params, given)
+    warnings = diagnosis.warnings(task)
+    for text in warnings:
+        on_warning(text)
     learner = make_learner(task, config.algo, config.seed, config.params)
     session = Session(learner, config.eval_every, config.eval_episodes)
     name = f"{learner.task.name}-{config.algo}-{config.seed}"
     folder = runs.unused_folder(name) if out is None else Path(out)
 
     with runs.claimed(folder, resuming=stored is not None):
-        session.rows, session.seconds = runs.load_checkpoint(folder, learner)
+        session.rows, session.seconds = runs.load_checkpoint(folder, learner, config)
         if learner.steps > config.steps:
             raise InputError(f"{folder} has already taken {learner.steps:,} steps")
         runs.write_json(folder / runs.CONFIG, config.model_dump())
@@ -70,15 +76,15 @@ def train(
             for _ in session.run(config.steps):
                 on_progress(session, config.steps)
                 if time.monotonic() - saved >= checkpoint_seconds:
-                    _save(folder, session)
+                    _save(folder, session, config)
                     saved = time.monotonic()
         except KeyboardInterrupt:
-            _save(folder, session)
+            _save(folder, session, config)
             raise KeyboardInterrupt(
                 f"saved; go on with: swarm train --resume --out {folder}"
             ) from None
-        _save(folder, session)
-        return _finish(folder, session, config, task)
+        _save(folder, session, config)
+        return _finish(folder, session, config, warnings)
 
 
 def _fresh(task: Task, params: Mapping[str, Any] | None, given: dict[str, Any]) -> RunConfig:
@@ -100,9 +106,7 @@ def _resumed(
     was = stored.model_dump()
     now = was | given
     if task is not None or overrides:
-        now["task"] = load_task(task or stored.task, **overrides).to_dict() | {
-            "name": stored.task["name"]
-        }
+        now["task"] = as_stored(load_task(task or stored.task, **overrides), stored.task)
     if params:
         now["params"] = resolve_params(stored.algo, {**stored.params, **params}).model_dump()
     if changed := [key for key in was if key != "steps" and was[key] != now[key]]:
@@ -113,19 +117,23 @@ def _resumed(
     return validate(RunConfig, now)
 
 
-def _save(folder: Path, session: Session) -> None:
-    runs.save_checkpoint(folder, session.learner, session.rows, session.seconds)
+def _save(folder: Path, session: Session, config: RunConfig) -> None:
+    runs.save_checkpoint(folder, session.learner, config, session.rows, session.seconds)
     session.learner.policy().save(folder / POLICY_FILE)
     write_text(folder / runs.METRICS, runs.csv_text(session.rows))
 
 
-def _finish(folder: Path, session: Session, config: RunConfig, given: Task) -> dict[str, Any]:
+def _finish(
+    folder: Path, session: Session, config: RunConfig, warnings: list[str]
+) -> dict[str, Any]:
     from trainers.plots import write_curve
 
     learner = session.learner
     write_curve(folder / runs.CURVE, session.rows, learner.task, config.algo)
-    write_gif(learner.policy(), folder / runs.ANIMATION, learner.seed)
+    policy = learner.policy()
+    write_gif(policy, folder / runs.ANIMATION, learner.seed)
     result = {"algo": config.algo, **session.result(), "out": str(folder)}
-    result["warnings"] = explain_run(result, learner, given)
+    advice = advise(policy, result, config.eval_episodes, config.seed, (config.algo, learner))
+    result["warnings"] = [*warnings, *learner.warnings(), *advice]
     runs.write_json(folder / runs.RESULT, result)
     return result

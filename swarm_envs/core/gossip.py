@@ -1,11 +1,14 @@
 """The gossip channel: who meets whom, and what they tell each other (Equations 5 to 7)."""
 
+import numpy as np
+
 from swarm_envs.core.jit import rule
 from swarm_envs.core.proximity import nth_in_range, sort_by_cell
 from swarm_envs.core.random import below, uniform
 from swarm_envs.core.types import Array, Channel, Machine, World
 
 NOBODY = -1
+START = 0  # the machine's first state
 
 
 @rule
@@ -81,17 +84,19 @@ def track_own_move(features: Array, world: World) -> None:
 def _adopt(world: World, agent: int, state: int, version: int) -> None:
     world.belief[agent] = world.edge[agent] = state
     world.version[agent] = version
-    world.streak[agent] = 0
+    world.streak[agent] = world.doubt[agent] = 0
 
 
 @rule
-def confirm_and_spread(needed: int, machine: Machine, world: World) -> None:
+def confirm_and_spread(channel: Channel, machine: Machine, world: World) -> None:
     """Partners agree on machine states.
 
     The one with fewer confirmed transitions adopts the other's state. Equals whose labels point
     to one next state both take the mean of their streaks, plus one, and any other meeting
     ends a streak. So doubt spreads, but one slip does not undo everyone's count.
-    A final state is never confirmed: if it were true, the episode would be over.
+
+    A final state is never confirmed: if it were true, the episode would be over. Partners who
+    have both seen one for too long know that their state is wrong, and go back to the start.
     """
     for meeting in range(world.status[0].meetings):
         one, other = world.pairs[meeting, 0], world.pairs[meeting, 1]
@@ -106,6 +111,19 @@ def confirm_and_spread(needed: int, machine: Machine, world: World) -> None:
         agreed = (proposal == machine.target[world.edge[other]]) & (proposal != state)
         streak = (world.streak[one] + world.streak[other]) // 2 + 1 if agreed else 0
         world.streak[one] = world.streak[other] = streak
-        if streak >= needed and not machine.final[proposal]:
-            _adopt(world, one, proposal, version + 1)
-            _adopt(world, other, proposal, version + 1)
+        if streak < channel.confirm:
+            continue
+        if machine.final[proposal]:
+            if not 0 < channel.patience <= min(world.doubt[one], world.doubt[other]):
+                continue
+            proposal = np.uint32(START)
+        _adopt(world, one, proposal, version + 1)
+        _adopt(world, other, proposal, version + 1)
+
+
+@rule
+def count_doubt(machine: Machine, world: World) -> None:
+    for agent in range(len(world.cell)):
+        sees_ending = machine.final[machine.target[world.edge[agent]]]
+        doubt = np.int32(world.doubt[agent])
+        world.doubt[agent] = doubt + 1 if sees_ending else max(doubt - 1, 0)

@@ -33,7 +33,9 @@ def measure(labeller: Labeller, cells: Array, moments: Array) -> None:
 
 @rule
 def statistic(order: int, rows: Array, moments: Array, column: int, central: bool) -> float:
-    """Variance, skewness or excess kurtosis. The last two are NaN where nothing varies."""
+    """Mean, variance, skewness or excess kurtosis. The last two are NaN where nothing varies."""
+    if order == 1:
+        return moments[rows[0], column]
     mean = 0.0 if central else moments[rows[0], column]
     second = moments[rows[1], column]
     variance = second - mean * mean
@@ -47,6 +49,18 @@ def statistic(order: int, rows: Array, moments: Array, column: int, central: boo
     fourth = moments[rows[3], column]
     spread = fourth - mean * (4 * third - mean * (6 * second - 3 * mean * mean))
     return spread / (variance * variance) - 3
+
+
+@rule
+def compared_value(
+    terms: Array, condition: Any, moments: Array, column: int, central: bool
+) -> float:
+    """The weighted sum of statistics that a comparison tests."""
+    total = 0.0
+    for index in range(condition.terms[0], condition.terms[1]):
+        term = terms[index]
+        total += term.weight * statistic(term.order, term.rows, moments, column, central)
+    return total
 
 
 @rule
@@ -102,7 +116,7 @@ def _mark_conditions(labeller: Labeller, moments: Array, truth: bool, labels: Ar
                 labels[column] |= bit if (low < means[column]) & (means[column] < high) else 0
         else:
             for column in range(len(labels)):
-                value = statistic(order, condition.rows, moments, column, truth)
+                value = compared_value(labeller.terms, condition, moments, column, truth)
                 labels[column] |= bit if (low < value) & (value < high) else 0
 
 

@@ -4,6 +4,7 @@ from swarm_envs.core.decisions import decide
 from swarm_envs.core.gossip import (
     average_estimates,
     confirm_and_spread,
+    count_doubt,
     draw_meetings,
     track_own_move,
 )
@@ -29,6 +30,7 @@ def world_at(worlds: World, index: int) -> World:
         worlds.edge[index],
         worlds.streak[index],
         worlds.version[index],
+        worlds.doubt[index],
         worlds.moments[index],
         worlds.true_label[index],
         worlds.reward[index],
@@ -48,11 +50,11 @@ def advance(rules: Rules, world: World, actions: Array) -> None:
     if starting:
         place(rules.arena, world)
     else:
+        _add_potential(rules, world, 0.0, -1.0)  # before gossip can change a belief
         draw_meetings(rules.channel, world)
         average_estimates(world)
         if rules.channel.confirm:
-            confirm_and_spread(rules.channel.confirm, rules.machine, world)
-        _add_potential(rules, world, 0.0, -1.0)
+            confirm_and_spread(rules.channel, rules.machine, world)
         move(rules.arena, world, actions)
     sense(rules.arena, world)
     if starting:
@@ -62,6 +64,8 @@ def advance(rules: Rules, world: World, actions: Array) -> None:
     if starting:
         return
     _advance_beliefs(rules.machine, world, rules.channel.confirm > 0)
+    if rules.channel.patience:
+        count_doubt(rules.machine, world)
     if rules.own_machines:
         _pay_each(rules.machine, world, shaped)
     else:
@@ -82,7 +86,7 @@ def _begin(features: Array, world: World) -> None:
     for agent in range(len(world.cell)):
         world.sensed_before[agent] = world.sensed[agent]
         world.history[agent] = world.belief[agent] = world.edge[agent] = 0
-        world.streak[agent] = world.version[agent] = 0
+        world.streak[agent] = world.version[agent] = world.doubt[agent] = 0
         world.terminated[agent] = world.truncated[agent] = False
         world.reward[agent] = 0.0
         for feature in range(len(features)):

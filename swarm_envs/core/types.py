@@ -10,11 +10,14 @@ import numpy as np
 Array = np.ndarray[Any, Any]
 
 TOLERANCE = 1e-9  # values this close are equal, so that rounding never decides a comparison
-NEAR = 0  # a condition's order: 1 to 4 are the mean, variance, skewness and kurtosis
+# A condition's order. 1 to 4 compare one mean, variance, skewness or kurtosis.
+NEAR, SUM = 0, 5
+TERM = np.dtype([("order", np.int64), ("rows", np.int64, 4), ("weight", np.float64)])
 CONDITION = np.dtype(
     [
         ("order", np.int64),
         ("rows", np.int64, 4),  # the features that hold the first four powers
+        ("terms", np.int64, 2),  # where a sum's terms begin and end
         ("low", np.float64),
         ("high", np.float64),
         ("zone", np.int64),
@@ -55,6 +58,7 @@ class Labeller(NamedTuple):
     features: Array  # [feature, cell] a power of a polynomial, or a zone's indicator
     powers: Array  # [feature, (power, feature that holds the first power)]
     conditions: Array  # [condition] of CONDITION
+    terms: Array  # [term] of TERM
     zone_sums: Array  # [zone, y + 1, x + 1] summed-area tables
     propositions: Decision  # from conditions to each proposition's 0 or 1
     label_table: Array  # [conditions' bits] where that is small, else empty
@@ -75,6 +79,7 @@ class Channel(NamedTuple):
     exchanges: int
     loss: float
     confirm: int
+    patience: int  # steps of seeing an ending that does not come, before going back; 0 for never
     first: Array  # [agent + 1] rows of `neighbours`; empty unless the graph is stored
     neighbours: Array
     cumulative: Array  # each row's running sum of W; empty for uniform weights
@@ -125,6 +130,7 @@ class World(NamedTuple):
     edge: Array  # [agent] the edge that its label matched
     streak: Array  # [agent] exchanges in a row that agreed on that edge
     version: Array  # [agent] confirmed transitions so far
+    doubt: Array  # [agent] steps of seeing an ending, less the steps of not seeing it
     moments: Array  # [feature, 1] η: means, and central moments for higher powers
     true_label: Array  # [1]
     reward: Array  # [agent]

@@ -8,40 +8,61 @@ from typing import Any
 
 import numpy as np
 
-from swarm_envs.gossip.bounds import contraction, error_bound, lambda2
-from swarm_envs.gossip.channel import hops_to_confirm, weight_matrix
+from swarm_envs.gossip.bounds import contraction, error_bound, geometric_sum, lambda2
+from swarm_envs.gossip.channel import hops_to_confirm, meetings_a_step, weight_matrix
 from swarm_envs.task.task import Task
 
 
 def error_report(task: Task, stops: int) -> dict[str, Any]:
+    """A figure that cannot be worked out for this task is None."""
     channel, second = task.rules.channel, lambda2(task)
-    report = {"lambda2": second, "exchanges": channel.exchanges, "confirm": channel.confirm}
+    report = {
+        "lambda2": second,
+        "exchanges": channel.exchanges,
+        "confirm": channel.confirm,
+        "patience": channel.patience,
+    }
     if task.spec.scope == "agent":
         return report
-    expected, bound = (0.0, 0.0) if task.moves_as_one else _errors(task, second)
+    expected = 0.0 if task.moves_as_one else _expected_error(task, second)
     covered = channel.confirm > 0 or (expected is not None and expected <= task.spec.gossip.margin)
+    enough: bool | None = not exchange_shortage(task, stops)
+    if enough and task.shortest_steps is None and not task.moves_as_one:
+        enough = None  # with no route to time, there is nothing to judge by
     return report | {
         "expected_error": expected,
-        "error_bound": bound,
+        "error_bound": _worst_error(task, second),
         "margin_enough": covered or not stops,
-        "exchanges_enough": not exchange_shortage(task, stops),
+        "exchanges_enough": enough,
     }
 
 
-def _errors(task: Task, second: float | None) -> tuple[float | None, float | None]:
-    """After the shortest path: a typical agent's error if all move alike, and the worst case."""
-    if second is None:
-        return None, None
-    spec, channel = task.spec, task.rules.channel
-    steps, starts = task.shortest_steps or task.deadline, np.array(task.grid.xy(task.grid.starts))
+def _expected_error(task: Task, second: float | None) -> float | None:
+    """A typical agent's error after the shortest path, if all move alike."""
+    if second is None or task.shortest_steps is None:
+        return None
+    spec, channel, steps = task.spec, task.rules.channel, task.shortest_steps
+    spread = np.var(task.grid.xy(task.grid.starts), axis=1).max()
     # Slip and noise each nudge an agent along an axis, and uncorrelated nudges add in squares.
     nudge = 2 * spec.slip / spec.moves + spec.noise
     squared = contraction(second, channel.exchanges, channel.loss) ** 2
-    nudges = steps if squared == 1 else (1 - squared**steps) / (1 - squared)
-    expected = math.sqrt(squared**steps * starts.var(1).max() + nudge * nudges)
-    farthest = float(np.ptp(starts, axis=1).max())
-    return expected, error_bound(
-        steps, second, task.agents, farthest, 1.0, channel.exchanges, channel.loss
+    return math.sqrt(squared**steps * spread + nudge * geometric_sum(squared, steps))
+
+
+def _worst_error(task: Task, second: float | None) -> float | None:
+    """The bound for a coordinate, whatever the agents do."""
+    if task.agents == 1:
+        return float(task.spec.noise > 0)
+    if second is None:
+        return None
+    channel, steps = task.rules.channel, task.shortest_steps or task.deadline
+    # A reading can be a cell off. So two readings can be two cells further apart than the truth,
+    # and the mean of all readings one cell from the true mean.
+    off = float(task.spec.noise > 0)
+    farthest = float(np.ptp(task.grid.xy(task.grid.starts), axis=1).max()) + 2 * off
+    move = 1 + 2 * off
+    return off + error_bound(
+        steps, second, task.agents, farthest, move, channel.exchanges, channel.loss
     )
 
 
@@ -52,12 +73,11 @@ def exchange_shortage(task: Task, stops: int) -> str | None:
         return None
     if not channel.exchanges:
         return "with no exchanges, agents that drift apart can never agree on the machine's state"
-    meetings = 2 * channel.exchanges * (1 - channel.loss) / task.agents
-    graph = weight_matrix(channel) if len(channel.first) else None
+    graph = weight_matrix(channel) if len(channel.first) and not channel.confirm else None
     hops = channel.confirm or hops_to_confirm(task.spec, task.grid, graph)
     # One slip moves an agent's estimate of a share by a whole 1, which breaks streaks.
     shaky = task.spec.slip and any(name.startswith("share(") for name in task.features)
-    wait = (3 if shaky else 2) * hops / meetings
+    wait = (3 if shaky else 2) * hops / meetings_a_step(task.spec)
     needed = (task.shortest_steps or 0) / max(1 - task.spec.slip, 0.01) + stops * wait
     if needed <= task.deadline:
         return None

@@ -28,6 +28,11 @@ def contraction(lambda2: float, exchanges: int = 1, loss: float = 0.0) -> float:
     return float((1 - (1 - loss) * (1 - lambda2)) ** (exchanges / 2))
 
 
+def geometric_sum(rate: float, terms: int) -> float:
+    """1 + rate + rate² + ..."""
+    return terms if rate == 1 else (1 - rate**terms) / (1 - rate)
+
+
 def error_bound(
     steps: int,
     lambda2: float,
@@ -45,13 +50,11 @@ def error_bound(
     changes its feature: 1 for a coordinate, 0 for agents that stand still or move as one.
     """
     rate = contraction(lambda2, exchanges, loss)
-    moves = steps if rate == 1 else (1 - rate**steps) / (1 - rate)
-    return math.sqrt(agents) * (rate**steps * initial_error + moves * move)
+    return math.sqrt(agents) * (rate**steps * initial_error + geometric_sum(rate, steps) * move)
 
 
 def printed_bound(
     steps: int, lambda2: float, agents: int, initial_error: float, move: float = 1.0
 ) -> float:
     """Equation 10 as the paper prints it. It does not hold; it is here for comparison."""
-    moves = (1 - lambda2**steps) / (1 - lambda2)
-    return lambda2**steps * math.sqrt(agents) * initial_error + moves * move
+    return lambda2**steps * math.sqrt(agents) * initial_error + geometric_sum(lambda2, steps) * move

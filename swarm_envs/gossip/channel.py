@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from swarm_envs import limits
 from swarm_envs.core.types import Array, Channel
+from swarm_envs.errors import KeyedError
 from swarm_envs.gossip.graphs import fixed_graph, hops_across
 from swarm_envs.task.grid import Grid
 from swarm_envs.task.spec import TaskSpec
@@ -15,6 +16,7 @@ DEFAULT_RANGE = 3.0
 
 
 def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
+    """`moves_as_one`: the swarm cannot drift apart, and has no need to split."""
     gossip, agents = spec.gossip, spec.agents
     exchanges = gossip.exchanges_for(agents)
     graph = fixed_graph(gossip, agents)
@@ -26,7 +28,7 @@ def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
     if gossip.graph == "proximity":
         radius = gossip.radius or DEFAULT_RANGE
         reach = np.sqrt(radius**2 - np.arange(int(radius) + 1) ** 2 + 1e-9).astype(np.int64)
-    confirm = gossip.confirm or 0
+    confirm = gossip.confirm
     if confirm == "auto":
         needless = moves_as_one or spec.scope == "agent" or not exchanges
         confirm = 0 if needless else hops_to_confirm(spec, grid, graph)
@@ -34,13 +36,34 @@ def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
         exchanges,
         gossip.loss,
         confirm,
+        _patience(spec, grid, confirm),
         np.empty(0, np.int32) if graph is None else graph.indptr.astype(np.int32),
         np.empty(0, np.uint32) if graph is None else graph.indices.astype(np.uint32),
         cumulative,
         reach,
-        np.array(grid.xy(np.arange(grid.cells if len(reach) else 0)), np.uint16),
+        np.array(grid.xy(np.arange(grid.cells if len(reach) else 0)), np.uint32),
         grid.width,
     )
+
+
+def _patience(spec: TaskSpec, grid: Grid, confirm: int) -> int:
+    """By default, long enough to confirm twice and, by radio, for the farthest agent to arrive."""
+    gossip = spec.gossip
+    if gossip.patience != "auto":
+        if gossip.patience and not confirm:
+            raise KeyedError(("gossip", "patience"), "needs confirming, which is off in this task")
+        return int(gossip.patience)
+    if not confirm:
+        return 0
+    steps = 2 * confirm / meetings_a_step(spec)
+    if gossip.graph == "proximity":
+        steps += grid.width + grid.height
+    return min(math.ceil(steps), limits.MAX_CYCLES)
+
+
+def meetings_a_step(spec: TaskSpec) -> float:
+    """How many meetings each agent has in a step, on average."""
+    return 2 * spec.gossip.exchanges_for(spec.agents) * (1 - spec.gossip.loss) / spec.agents
 
 
 def hops_to_confirm(spec: TaskSpec, grid: Grid, graph: csr_array | None) -> int:

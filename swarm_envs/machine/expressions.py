@@ -1,50 +1,61 @@
 """Guards and propositions: their syntax tree, and the parser that builds it from text."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from math import inf, isfinite
-from typing import Any
+from typing import Any, TypeVar
 
 import lark
 
 from swarm_envs import limits
 from swarm_envs.core.types import TOLERANCE
 from swarm_envs.errors import InputError, shorten, unknown
+from swarm_envs.machine.amounts import ORDERS, Amount, Statistic
 from swarm_envs.machine.polynomials import ONE, Polynomial, X, Y
 
-ORDERS = {"mean": 1, "var": 2, "skew": 3, "kurt": 4}
+Number = TypeVar("Number", Polynomial, Amount)
 
-_GRAMMAR = r"""
+# A name may hold any sign outside ASCII that is no operator, such as the vowel marks of Hindi.
+_LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s¬∧∨≤≥≠×−“”‘’])"
+_NAME = re.compile(rf"{_LETTER}(?:{_LETTER}|[0-9])*")
+_GRAMMAR = rf"""
 ?start: any
-?any: all (("or" | "|" | "||") all)*
-?all: literal (("and" | "&" | "&&") literal)*
-?literal: ("not" | "!") literal -> negation
+?any: all (("or" | "OR" | "|" | "||" | "∨") all)*
+?all: literal (("and" | "AND" | "&" | "&&" | "∧") literal)*
+?literal: ("not" | "NOT" | "!" | "~" | "¬") literal -> negation
     | "(" any ")"
     | ("true" | "True") -> true
     | ("false" | "False") -> false
     | name -> reference
-    | "near" "(" name "," number ")" -> near
-    | statistic SIGN number -> compare
-    | number SIGN statistic -> compare_reversed
-    | number SIGN statistic SIGN number -> between
-statistic: "share" "(" name ")" -> share
+    | "near" "(" name "," amount ")" -> near
+    | amount SIGN amount -> compare
+    | amount SIGN amount SIGN amount -> between
+?amount: part | amount "+" part -> add | amount MINUS part -> subtract
+?part: item | part ("*" | "×") item -> multiply | part "/" item -> divide
+?item: NUMBER -> number
+    | NUMBER "%" -> percent
+    | MINUS item -> minus
+    | "share" "(" name ")" -> share
     | NAME "(" sum ")" -> moment
 name: NAME | QUOTED
-number: NUMBER | MINUS NUMBER
 ?sum: product | sum "+" product -> add | sum MINUS product -> subtract
-?product: signed | product "*" signed -> multiply | product "/" signed -> divide
+?product: signed | product ("*" | "×") signed -> multiply | product "/" signed -> divide
 ?signed: power | MINUS signed -> minus
 ?power: base | base ("^" | "**") NUMBER -> raised
 ?base: NAME -> variable | NUMBER -> constant | "(" sum ")"
-SIGN: "<=" | ">=" | "==" | "<" | ">"
-MINUS: "-"
-NAME: /[^\W\d]\w*/
-QUOTED: /"[^"\n]+"/ | /'[^'\n]+'/
-NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
+SIGN: "<=" | ">=" | "==" | "!=" | "<" | ">" | "=" | "≤" | "≥" | "≠"
+MINUS: "-" | "−"
+NAME: /{_NAME.pattern}/
+QUOTED: /"[^"\n]+"/ | /'[^'\n]+'/ | /“[^”\n]+”/ | /‘[^’\n]+’/
+NUMBER: /([0-9]+,[0-9]+|[0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 %ignore /\s+/
 """
-_KEYWORDS = {"and", "or", "not", "true", "True", "false", "False", "near", "share"}
+_KEYWORDS = {
+    *["and", "or", "not", "AND", "OR", "NOT", "true", "True", "false", "False", "near", "share"]
+}
+_SPELLINGS = {"=": "==", "≤": "<=", "≥": ">=", "≠": "!="}
 
 
 @dataclass(frozen=True)
@@ -68,10 +79,9 @@ class Near:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A moment of a polynomial, or a zone's share, lies strictly between two bounds."""
+    """A weighted sum of statistics, most often just one, lies strictly between two bounds."""
 
-    of: Polynomial | str
-    order: int
+    terms: tuple[tuple[Statistic, float], ...]
     low: float
     high: float
     name: str = field(compare=False)
@@ -125,7 +135,7 @@ def substituted(formula: Formula, replace: Callable[[Atom], Formula]) -> Formula
 
 def quoted(name: str) -> str:
     """Write a name so that a guard reads it back as that one name."""
-    if name.isidentifier() and name.replace("_", "a").isalnum() and name not in _KEYWORDS:
+    if _NAME.fullmatch(name) and name not in _KEYWORDS:
         return name
     return f"'{name}'" if '"' in name else f'"{name}"'
 
@@ -137,13 +147,31 @@ def parse(text: str) -> Formula:
     try:
         formula: Any = _parser().parse(text)
     except lark.UnexpectedInput as error:
-        ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
-        rest = text[error.pos_in_stream or 0 :]
-        where = "it ends too early" if ended else f"unexpected {shorten(rest)}"
-        hint = "" if ended else "; a name with other signs than letters, digits and _ needs quotes"
-        hint = "; write a share as a fraction, such as 0.3" if rest.startswith("%") else hint
-        raise InputError(f"cannot read the expression {shorten(text)}: {where}{hint}") from None
+        problem = _cause(text, error)
+        raise InputError(f"cannot read the expression {shorten(text)}: {problem}") from None
     return formula
+
+
+def _cause(text: str, error: lark.UnexpectedInput) -> str:
+    if text.strip().isdigit():
+        return (
+            "a number is not a condition; write true for an edge that always matches, "
+            "or put quotes inside the guard if it is a zone's name"
+        )
+    if isinstance(error, lark.UnexpectedToken) and "SIGN" in error.expected:
+        if error.token.type == "$END":
+            return "it ends too early: compare it with something, as in `> 0.5`"
+    elif isinstance(error, lark.UnexpectedToken) and error.token.type == "$END":
+        return "it ends too early"
+    position = error.pos_in_stream or 0
+    before, rest = text[:position].rstrip(), text[position:]
+    if re.match(r"[<>=≤≥≠]|!=", rest) and (name := re.search(rf"{_NAME.pattern}$", before)):
+        function = "mean" if name[0] in ("x", "y") else "share"
+        return f"a name cannot be compared; did you mean {function}({name[0]})?"
+    if re.match(r"[-./]?\w", rest) and re.search(r"\w$", before):
+        hint = "; a name with other signs than letters, digits and _ needs quotes"
+        return f"unexpected {shorten(rest)}{hint}"
+    return f"unexpected {shorten(rest)}"
 
 
 @cache
@@ -168,9 +196,6 @@ def _junction(every: bool, terms: list[Formula]) -> Formula:
     return Junction(every, tuple(terms), _extent(terms))
 
 
-_Statistic = tuple[Polynomial | str, int, str]
-
-
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer[lark.Token, Any]):
     def any(self, *terms: Formula) -> Formula:
@@ -191,28 +216,43 @@ class _Builder(lark.Transformer[lark.Token, Any]):
     def name(self, token: lark.Token) -> str:
         return token[1:-1] if token.type == "QUOTED" else str(token)
 
-    def number(self, *tokens: str) -> float:
-        if not isfinite(value := float("".join(tokens))):
-            raise InputError(f"the number {shorten(''.join(tokens))} is infinite")
-        return value
+    def number(self, text: str) -> Amount:
+        return Amount(constant=_value(text))
+
+    def percent(self, text: str) -> Amount:
+        return Amount(constant=_value(text) / 100, has_percent=True)
 
     def reference(self, name: str) -> Formula:
         return Reference(name)
 
-    def near(self, zone: str, radius: float) -> Formula:
-        if radius <= 0:
-            raise InputError(f"near({zone}, {radius:g}) needs a distance above 0")
-        return Near(zone, radius)
+    def near(self, zone: str, radius: Amount) -> Formula:
+        if radius.terms or radius.constant <= 0:
+            raise InputError(f"near({zone}, ...) needs a distance above 0")
+        return Near(zone, radius.constant)
 
-    def share(self, zone: str) -> _Statistic:
-        return zone, 1, f"share({zone})"
+    def share(self, zone: str) -> Amount:
+        return Amount(((Statistic(zone, 1), 1.0),))
 
-    def moment(self, function: str, of: Polynomial) -> _Statistic:
+    def moment(self, function: str, of: Polynomial) -> Amount:
         if function not in ORDERS:
             raise InputError(unknown("function", str(function), [*ORDERS, "share", "near"]))
-        return of, ORDERS[function], f"{function}({of})"
+        return Amount(((Statistic(of, ORDERS[function]), 1.0),))
 
-    def compare(self, statistic: _Statistic, sign: str, bound: float) -> Formula:
+    def compare(self, left: Amount, sign: str, right: Amount) -> Formula:
+        sign = _SPELLINGS.get(sign, str(sign))
+        if sign == "!=":
+            return self.any(self.compare(left, "<", right), self.compare(left, ">", right))
+        if not left.terms:
+            left, sign, right = right, sign.translate(str.maketrans("<>", "><")), left
+        difference = left + right.scaled(-1)
+        terms, bound = difference.terms, 0.0 - difference.constant
+        if not terms:
+            raise InputError("a comparison needs a statistic, such as mean(x) or share(zone)")
+        text = str(Amount(terms))
+        only_shares = all(isinstance(part.of, str) and weight == 1 for part, weight in terms)
+        if only_shares and bound > len(terms) and not difference.has_percent:
+            hint = f"; did you mean {bound:g}%?" if bound <= 100 else ""
+            raise InputError(f"a share is from 0 to 1, so {text} never reaches {bound:g}{hint}")
         slack = TOLERANCE * max(1.0, abs(bound))
         low, high = {
             "<": (-inf, bound - slack),
@@ -221,14 +261,10 @@ class _Builder(lark.Transformer[lark.Token, Any]):
             ">=": (bound - slack, inf),
             "==": (bound - slack, bound + slack),
         }[sign]
-        of, order, text = statistic
-        return Comparison(of, order, low, high, f"{text} {sign} {bound:.15g}")
+        return Comparison(terms, low, high, f"{text} {sign} {bound:.15g}")
 
-    def compare_reversed(self, bound: float, sign: str, statistic: _Statistic) -> Formula:
-        return self.compare(statistic, sign.translate(str.maketrans("<>", "><")), bound)
-
-    def between(self, low: float, left: str, of: _Statistic, right: str, high: float) -> Formula:
-        return self.all(self.compare_reversed(low, left, of), self.compare(of, right, high))
+    def between(self, low: Amount, left: str, of: Amount, right: str, high: Amount) -> Formula:
+        return self.all(self.compare(low, left, of), self.compare(of, right, high))
 
     def variable(self, name: str) -> Polynomial:
         if name not in ("x", "y"):
@@ -236,24 +272,32 @@ class _Builder(lark.Transformer[lark.Token, Any]):
         return X if name == "x" else Y
 
     def constant(self, text: str) -> Polynomial:
-        return ONE.scaled(self.number(text))
+        return ONE.scaled(_value(text))
 
-    def add(self, left: Polynomial, right: Polynomial) -> Polynomial:
+    def add(self, left: Number, right: Number) -> Number:
         return left + right
 
-    def subtract(self, left: Polynomial, _: str, right: Polynomial) -> Polynomial:
+    def subtract(self, left: Number, _: str, right: Number) -> Number:
         return left + right.scaled(-1)
 
-    def minus(self, _: str, value: Polynomial) -> Polynomial:
+    def minus(self, _: str, value: Number) -> Number:
         return value.scaled(-1)
 
-    def multiply(self, left: Polynomial, right: Polynomial) -> Polynomial:
+    def multiply(self, left: Number, right: Number) -> Number:
         return left * right
 
-    def divide(self, left: Polynomial, right: Polynomial) -> Polynomial:
-        if right.degree or not right.terms:
-            raise InputError("a polynomial can only be divided by a number other than 0")
-        return left.scaled(1 / right.terms[0][1])
+    def divide(self, left: Number, right: Number) -> Number:
+        return left / right
 
     def raised(self, base: Polynomial, exponent: str) -> Polynomial:
-        return base.power(self.number(exponent))
+        return base.power(_value(exponent))
+
+
+def _value(text: str) -> float:
+    """A comma is a decimal point, unless it could as well mark thousands."""
+    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
+        readings = f"{text.replace(',', '.')} or {text.replace(',', '')}"
+        raise InputError(f"{text} could be {readings}; write one")
+    if not isfinite(value := float(text.replace(",", "."))):
+        raise InputError(f"the number {shorten(str(text))} is infinite")
+    return value

@@ -40,6 +40,11 @@ class Polynomial:
             ((i + k, j + m), a * b) for (i, j), a in self.terms for (k, m), b in other.terms
         )
 
+    def __truediv__(self, other: "Polynomial") -> "Polynomial":
+        if other.degree or not other.terms:
+            raise InputError("a polynomial can only be divided by a number other than 0")
+        return self.scaled(1 / other.terms[0][1])
+
     def scaled(self, factor: float) -> "Polynomial":
         return self.summing((powers, factor * coefficient) for powers, coefficient in self.terms)
 

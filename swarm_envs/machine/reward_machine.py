@@ -76,11 +76,16 @@ class RewardMachine:
         return {atom.name: atom for guard in guards for atom in atoms(parse(guard))}
 
     def step(self, state: str | int, label: Collection[str]) -> MachineStep:
-        """Take the first edge that the label, a set of true event names, matches."""
+        """Take the first edge that the label, a set of true event names, matches.
+
+        A mapping from names to truth values is a label too.
+        """
         if isinstance(label, str):
             raise InputError(f"a label is a set of names: write {{{label!r}}}, not {label!r}")
         if (state := str(state)) not in self.outgoing:
             raise InputError(unknown("state", state, self.states))
+        if isinstance(label, Mapping):
+            label = [name for name, true in label.items() if true]
         label = {*label, *(_spelt_our_way(name) for name in label if "(" in name)}
         for edge in self.outgoing[state]:
             if holds(edge.guard, lambda atom: atom.name in label):

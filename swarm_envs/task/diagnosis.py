@@ -14,7 +14,7 @@ from swarm_envs.gossip.advice import error_report, exchange_shortage
 from swarm_envs.machine.expressions import FALSE, TRUE, Near, atoms, holds, parse
 from swarm_envs.task.erg import erg_problems
 from swarm_envs.task.logic import results
-from swarm_envs.task.names import zone_of
+from swarm_envs.task.names import zones_of
 from swarm_envs.task.possible import possible_labels
 from swarm_envs.task.task import Task
 
@@ -28,7 +28,6 @@ def check(task: Task) -> dict[str, Any]:
     gossip = error_report(task, stops)
     if gossip.get("margin_enough") is False:
         advice = "the margin does not cover the estimates' error; set gossip.confirm to auto"
-        advice += " (swarm-crm does so for itself)" * (task.spec.gossip.confirm is None)
         found.append(_worded(task, ("gossip",), advice))
     return {
         "task": task.name,
@@ -132,7 +131,7 @@ def _name_findings(task: Task) -> Iterator[Finding]:
         task.names.resolve(parse(text), ()) for text in texts | {*spec.propositions.values()}
     ]
     conditions = {atom for formula in formulas for atom in atoms(formula)}
-    used = set(map(zone_of, conditions))
+    used = {zone for atom in conditions for zone in zones_of(atom)}
     for zone, mask in task.grid.zones.items():
         if zone not in used:
             yield (

@@ -7,7 +7,7 @@ import numpy as np
 
 from swarm_envs import limits
 from swarm_envs.core.moments import mark_conditions
-from swarm_envs.core.types import CONDITION, NEAR, Array, Labeller
+from swarm_envs.core.types import CONDITION, NEAR, SUM, TERM, Array, Labeller
 from swarm_envs.errors import KeyedError
 from swarm_envs.machine.expressions import Comparison, Formula, Near, atoms
 from swarm_envs.machine.polynomials import Polynomial, X, Y
@@ -27,6 +27,7 @@ def compile_labeller(
     rows: dict[Feature, int] = {(X, 1): 0, (Y, 1): 1}
     zones: dict[str, int] = {}
     conditions = np.zeros(len(bit), CONDITION)
+    terms: list[tuple[int, list[int], float]] = []
     for index, atom in enumerate(bit):
         bit[atom] = index
         if isinstance(atom, Near):
@@ -34,9 +35,14 @@ def compile_labeller(
             _describe_near(conditions[index], atom.radius, zone, grid.zones[atom.zone])
         else:
             assert isinstance(atom, Comparison)
-            powers = [rows.setdefault((atom.of, p + 1), len(rows)) for p in range(atom.order)]
-            conditions[index]["rows"][: atom.order] = powers
-            conditions[["order", "low", "high"]][index] = atom.order, atom.low, atom.high
+            condition, first = conditions[index], len(terms)
+            for (of, order), weight in atom.terms:
+                powers = [rows.setdefault((of, p + 1), len(rows)) for p in range(order)]
+                terms.append((order, powers + [0] * (4 - order), weight))
+            order, condition["rows"], weight = terms[first]
+            condition["order"] = order if len(atom.terms) == 1 and weight == 1 else SUM
+            condition["terms"] = first, len(terms)
+            condition["low"], condition["high"] = atom.low, atom.high
 
     size = grid.cells * (8 * len(rows) + 4 * len(zones))
     limits.require_memory("the tables of features", size, "use fewer conditions or a smaller map")
@@ -49,6 +55,7 @@ def compile_labeller(
         np.array([_values(feature, grid) for feature in rows]),
         np.array([(power, rows[of, 1]) for of, power in rows]),
         conditions,
+        np.array(terms, TERM),
         sums,
         propositions,
         as_labels(propositions.table),

@@ -7,6 +7,7 @@ from typing import Any
 
 from swarm_envs.documents import Document, Key, merged, nested, read_yaml, validate
 from swarm_envs.errors import InputError, unknown
+from swarm_envs.task.migration import is_format_1, migrated
 from swarm_envs.task.spec import TaskSpec
 from swarm_envs.task.task import Task
 
@@ -25,7 +26,7 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
         return task
     document = read_task(task)
     overrides = nested(overrides)
-    data = merged(document.data, overrides)
+    data = merged(migrated(document.data), overrides)
     machine = overrides.get("machine")
     if isinstance(machine, Mapping) and {"start", "edges"} <= machine.keys():
         data["machine"] = machine  # a whole machine keeps nothing of the old one
@@ -34,7 +35,16 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
         limit_is_older = "max_cycles" not in (overrides if "deadline" in overrides else data)
         if limit_is_older and (spec.deadline or 0) > spec.max_cycles:
             spec = spec.model_copy(update={"max_cycles": spec.deadline})
-        return Task(spec, document)
+        loaded = Task(spec, document)
+    if is_format_1(document.data) and "gossip" not in overrides and _auto_has_changed(loaded):
+        return load_task(loaded, gossip={"confirm": 0})
+    return loaded
+
+
+def _auto_has_changed(task: Task) -> bool:
+    """In format 1, `confirm: auto` was 0 for any swarm that could not drift apart."""
+    automatic = task.spec.gossip.confirm == "auto"
+    return automatic and task.rules.channel.confirm > 0 and not task.can_drift
 
 
 def read_task(task: TaskLike) -> Document:

@@ -67,7 +67,7 @@ class Names:
                 known = [*self._texts, *self._zones]
                 raise InputError(unknown("proposition or zone", atom.name, known))
             atom = ex.Near(atom.name, 0.5)
-        if (zone := zone_of(atom)) is not None:
+        for zone in zones_of(atom):
             if zone not in self._zones:
                 raise InputError(unknown("zone", zone, self._zones))
             if not self._zones[zone].any():
@@ -75,7 +75,7 @@ class Names:
         return atom
 
 
-def zone_of(atom: ex.Atom) -> str | None:
-    if isinstance(atom, ex.Near):
-        return atom.zone
-    return atom.of if isinstance(atom, ex.Comparison) and isinstance(atom.of, str) else None
+def zones_of(atom: ex.Atom) -> list[str]:
+    if isinstance(atom, ex.Comparison):
+        return [statistic.of for statistic, _ in atom.terms if isinstance(statistic.of, str)]
+    return [atom.zone] if isinstance(atom, ex.Near) else []

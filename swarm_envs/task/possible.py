@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from swarm_envs.core.types import NEAR, Array
+from swarm_envs.core.types import NEAR, SUM, Array
 from swarm_envs.task.labelling import as_labels, conditions_met
 from swarm_envs.task.logic import results
 from swarm_envs.task.task import Task
@@ -19,7 +19,8 @@ def possible_labels(task: Task) -> Array | None:
     labeller, combined = task.rules.labeller, np.zeros(1, np.int64)
     groups: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for bit, condition in enumerate(labeller.conditions):
-        groups[condition["order"], condition["rows"][0]].append(bit)
+        alone = condition["order"] == SUM  # it may hold or not, whatever the others do
+        groups[condition["order"], bit if alone else condition["rows"][0]].append(bit)
     for (order, row), bits in groups.items():
         outcomes = (
             _near_outcomes(task, bits) if order == NEAR else _outcomes(task, order, row, bits)
@@ -38,6 +39,8 @@ def _probes(cuts: Array, low: float, high: float) -> Array:
 
 def _outcomes(task: Task, order: int, row: int, bits: list[int]) -> Array:
     """Comparisons of one statistic, tried across the range that it can take."""
+    if order == SUM:
+        return np.array([0, 1 << bits[0]])
     conditions, values = task.rules.labeller.conditions[bits], task.rules.labeller.features[row]
     agents, low, high = task.agents, values.min(), values.max()
     ranges = {1: (low, high), 2: (0, (high - low) ** 2 / 4), 3: (-agents, agents), 4: (-2, agents)}

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order
 
 from swarm_envs.core.routes import UNREACHABLE, search_backwards
 from swarm_envs.core.types import Array, Machine
@@ -32,6 +34,16 @@ def steps_to_success(machine: Machine, body: BodyEdges, success: Array, grid: Gr
     sources = np.argsort(rows, kind="stable") // kinds
     search_backwards(grid.step_to, body.kind, first, sources, steps, np.empty(steps.size, np.int32))
     return steps
+
+
+def takes_every_paid_edge(machine: Machine, body: BodyEdges, grid: Grid) -> bool:
+    """Whether cells that one body can reach take the machine over each edge that pays."""
+    edges = body.edge[:, np.unique(body.kind[grid.reachable])]
+    sources = np.arange(len(edges)).repeat(edges.shape[1])
+    links = sources, machine.target[edges].ravel()
+    graph = csr_array((np.ones(edges.size, bool), links), (len(edges),) * 2)
+    reached = breadth_first_order(graph, 0, return_predecessors=False)
+    return bool(np.isin(np.flatnonzero(machine.reward > 0), edges[reached]).all())
 
 
 def potential(steps: Array, final: Array, scale: float) -> Array:

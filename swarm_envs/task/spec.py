@@ -36,6 +36,10 @@ def _spelt(value: Any) -> bool:
     return isinstance(value, str) and value[:1].isalpha()
 
 
+def _auto_if_empty(value: Any) -> Any:
+    return "auto" if value is None else value
+
+
 class GeneratedMap(Model):
     size: int = Field(10, ge=2, le=math.isqrt(limits.CELLS))
     """Cells along each side."""
@@ -65,6 +69,7 @@ def _from_networkx(graph: Any) -> Any:
 _Graph: Any = _either(GraphName, EdgeList)
 _Exchanges: Any = _either(str, Annotated[int, Field(ge=0, le=limits.EXCHANGES)], _spelt)
 _Confirm: Any = _either(Literal["auto"], Annotated[int, Field(ge=0, le=limits.CONFIRM)], _spelt)
+_Patience: Any = _either(Literal["auto"], Annotated[int, Field(ge=0, le=limits.MAX_CYCLES)], _spelt)
 _Map: Any = _either(str, GeneratedMap, lambda value: not isinstance(value, Mapping | GeneratedMap))
 _Starts: Any = _either(
     Literal["marked", "anywhere"], Annotated[tuple[Pair, ...], Field(min_length=1)]
@@ -74,7 +79,7 @@ _Starts: Any = _either(
 class GossipSpec(Model):
     graph: Annotated[_Graph, BeforeValidator(_from_networkx)] = "ring_plus"
     """Who can talk to whom."""
-    exchanges: _Exchanges = 1
+    exchanges: _Exchanges = "agents/2"
     """Exchanges a step: a number, or a rate such as agents/2 or agents*3."""
     weights: Literal["uniform", "optimal"] = "uniform"
     """How an agent picks among its neighbours."""
@@ -82,8 +87,10 @@ class GossipSpec(Model):
     """Agents test near(zone, mu) with mu - margin."""
     loss: float = Field(0.0, ge=0, lt=1)
     """The chance that an exchange is lost."""
-    confirm: _Confirm | None = None
+    confirm: Annotated[_Confirm, BeforeValidator(_auto_if_empty)] = "auto"
     """Agreeing exchanges needed before a machine state advances and spreads. 0 turns it off."""
+    patience: _Patience = "auto"
+    """Steps for which agents see an ending that does not come before they start over. 0: never."""
     radius: float | None = Field(None, gt=0, le=2048)
     """Radio range: cells for proximity, a share of the unit square's side for geometric."""
     seed: Index = 0
@@ -193,9 +200,7 @@ class TaskSpec(Model):
             raise KeyedError(("noise",), "needs scope: swarm")
         if self.scope == "swarm" and self.erg:
             raise KeyedError(("erg",), "needs scope: agent")
-        if self.gossip.confirm not in (None, 0, "auto") and (
-            self.scope == "agent" or not exchanges
-        ):
+        if self.gossip.confirm not in (0, "auto") and (self.scope == "agent" or not exchanges):
             problem = "needs scope: swarm, two or more agents and at least one exchange"
             raise KeyedError(("gossip", "confirm"), problem)
         return self

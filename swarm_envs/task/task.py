@@ -47,9 +47,11 @@ class Task:
         labeller, self.features = compile_labeller(formulas, grid, spec.gossip.margin)
         machine, self.edge_positions = compile_machine(self.machine, self.labels)
         stuck = math.floor(spec.stuck * spec.agents + 0.5)
-        self.moves_as_one = spec.agents == 1 or not (
-            spec.slip or spec.noise or stuck or np.ptp(grid.starts)
-        )
+        cell_label = cell_labels(labeller._replace(margin=0.0))
+        self.body_edges = routes.body_edges(machine, cell_label)
+        self._compiled_machine = machine
+        self.can_drift = bool(spec.slip or spec.noise or stuck or np.ptp(grid.starts))
+        self.moves_as_one = spec.agents == 1 or (not self.can_drift and self._one_body_can_finish())
         self.rules = Rules(
             Arena(grid.step_to, grid.starts, grid.draws_starts, spec.slip, spec.noise, stuck),
             labeller,
@@ -57,7 +59,7 @@ class Task:
             compile_channel(spec, grid, self.moves_as_one),
             spec.scope == "agent",
             spec.scope == "agent" or (spec.agents == 1 and not (spec.noise or spec.gossip.margin)),
-            cell_labels(labeller._replace(margin=0.0)),
+            cell_label,
             spec.max_cycles,
             np.empty((0, 0)),
             1.0,
@@ -80,9 +82,11 @@ class Task:
         holds: Array = cell_labels(compile_labeller([formula], self.grid, 0.0)[0]) == 1
         return holds & self.grid.free.ravel()
 
-    @cached_property
-    def body_edges(self) -> routes.BodyEdges:
-        return routes.body_edges(self.rules.machine, self.rules.cell_label)
+    def _one_body_can_finish(self) -> bool:
+        """Whether it can succeed in time or, where nothing is a success, take every paid edge."""
+        if self.success.any():
+            return self.shortest_steps is not None and self.shortest_steps <= self.deadline
+        return routes.takes_every_paid_edge(self._compiled_machine, self.body_edges, self.grid)
 
     @cached_property
     def believed_edges(self) -> routes.BodyEdges:
@@ -93,7 +97,9 @@ class Task:
 
     @cached_property
     def steps_to_success(self) -> Array:
-        return routes.steps_to_success(self.rules.machine, self.body_edges, self.success, self.grid)
+        return routes.steps_to_success(
+            self._compiled_machine, self.body_edges, self.success, self.grid
+        )
 
     @property
     def shortest_steps(self) -> int | None:
@@ -114,9 +120,10 @@ class Task:
     def _fingerprint(self) -> str:
         """Equal for tasks in which a cell, a state and a move mean the same."""
         digest = hashlib.sha256(repr((self.grid.free.shape, self.spec.scope)).encode())
-        machine = self.rules.machine
-        edge = self.body_edges.edge
-        for array in (self.grid.step_to, self.rules.cell_label, machine.target[edge], self.success):
+        labeller, machine = self.rules.labeller, self.rules.machine
+        conditions = labeller.features, labeller.conditions, labeller.terms, labeller.zone_sums
+        logic = *labeller.propositions[:2], *machine.edges[:2], machine.target, self.success
+        for array in (self.grid.step_to, *conditions, *logic):
             digest.update(array.tobytes())
         return digest.hexdigest()[:16]
 

@@ -15,3 +15,4 @@ machine:
     - {from: seek, when: obstacle, to: seek, reward: -30}
     - {from: seek, to: seek, reward: -1}
 erg: {goal: goal}
+gossip: {exchanges: 1, confirm: 0}

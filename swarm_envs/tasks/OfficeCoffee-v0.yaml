@@ -34,3 +34,4 @@ machine:
     - {from: [empty, has_coffee], when: plant, to: broken}
     - {from: empty, when: coffee, to: has_coffee}
     - {from: has_coffee, when: office, to: done, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

@@ -37,3 +37,4 @@ machine:
     - {from: has_mail, when: coffee, to: has_both}
     - {from: has_coffee, when: mail, to: has_both}
     - {from: has_both, when: office, to: done, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

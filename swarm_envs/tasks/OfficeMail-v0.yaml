@@ -34,3 +34,4 @@ machine:
     - {from: [empty, has_mail], when: plant, to: broken}
     - {from: empty, when: mail, to: has_mail}
     - {from: has_mail, when: office, to: done, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

@@ -36,3 +36,4 @@ machine:
     - {from: to_b, when: b, to: to_c}
     - {from: to_c, when: c, to: to_d}
     - {from: to_d, when: d, to: done, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

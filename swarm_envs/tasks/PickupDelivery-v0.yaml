@@ -23,3 +23,4 @@ machine:
   edges:
     - {from: fetch, when: at_pickup, to: carry}
     - {from: carry, when: at_depot, to: done, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

@@ -24,4 +24,4 @@ machine:
   edges:
     - {from: fetch, when: at_pickup, to: carry}
     - {from: carry, when: at_depot, to: done, reward: 1}
-gossip: {exchanges: agents/2, confirm: auto}
+gossip: {exchanges: agents/2, confirm: auto, patience: 0}

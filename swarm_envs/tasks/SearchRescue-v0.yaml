@@ -30,3 +30,4 @@ machine:
     - {from: [search, rescue], when: burning, to: lost}
     - {from: search, when: found and tight, to: rescue}
     - {from: rescue, when: safe and tight, to: saved, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

@@ -29,4 +29,4 @@ machine:
     - {from: [search, rescue], when: burning, to: lost}
     - {from: search, when: found and tight, to: rescue}
     - {from: rescue, when: safe and tight, to: saved, reward: 1}
-gossip: {exchanges: agents/2, confirm: auto}
+gossip: {exchanges: agents/2, confirm: auto, patience: 0}

@@ -23,3 +23,4 @@ machine:
     - {from: haul, when: at_yard, to: reload}
     - {from: reload, when: at_dock, to: haul_again}
     - {from: haul_again, when: at_yard, to: done, reward: 1}
+gossip: {exchanges: 1, confirm: 0}

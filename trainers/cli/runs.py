@@ -58,6 +58,12 @@ def train(
     """Train, evaluate and write a run folder."""
     from trainers import training
 
+    warned: list[str] = []
+
+    def warn(text: str) -> None:
+        warned.append(text)
+        print(f"warning: {text}", flush=True)
+
     with progress("training") as update:
 
         def show(session: Any, budget: int) -> None:
@@ -76,8 +82,9 @@ def train(
             eval_episodes=eval_episodes,
             checkpoint_seconds=checkpoint_seconds,
             on_progress=show,
+            on_warning=warn,
         )
-    return result, _text(result)
+    return result, _text(result | {"warnings": result["warnings"][len(warned) :]})
 
 
 def _text(result: dict[str, Any]) -> str:
@@ -101,14 +108,13 @@ def evaluate(
     as_json: Json = False,
 ) -> Report:
     """Score a policy."""
+    from swarm_envs.task.diagnosis import warnings
     from trainers import evaluation
-    from trainers.explanations import explain_score
+    from trainers.advice import advise
 
-    policy = _policy(run, task, sets, trust_pickle)
-    result = evaluation.describe(policy.task) | evaluation.evaluate(
-        policy, episodes, _seed(run, seed)
-    )
-    result["warnings"] = explain_score(result, policy.task)
+    policy, seed = _policy(run, task, sets, trust_pickle), _seed(run, seed)
+    result = evaluation.describe(policy.task) | evaluation.evaluate(policy, episodes, seed)
+    result["warnings"] = warnings(policy.task) + advise(policy, result, episodes, seed)
     return result, _text(result)
 
 

@@ -32,10 +32,11 @@ from trainers.tabular.learners import Replays, TDLearner, TDParams
 
 
 class ErgParams(TDParams):
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"planning": False}}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"planning": False, "theta": -15.0}}
 
-    theta: Value = -15.0
-    """An expression is harmful when its mean utility is this or less."""
+    theta: Value | None = None
+    """An expression is harmful when its mean utility is this or less. By default, halfway from
+    what a plain step pays to the mildest penalty."""
     sharing: Literal["table", "gossip", "none"] = "table"
     """One table and model for all; or one each, with or without gossip about expressions."""
     planning: bool = True
@@ -60,7 +61,6 @@ class Outcome(NamedTuple):
 class ErgQ(TDLearner[ErgParams]):
     params_model = ErgParams
     memory = "none"
-    plans_for_success = True
     needs_our_tasks = True
 
     def _build(self) -> None:
@@ -95,11 +95,12 @@ class ErgQ(TDLearner[ErgParams]):
         )
         self._scratch = Scratch(*np.zeros((2, grid.cells), np.int32))
         self._mobile = np.zeros(task.agents, bool)
+        self._theta = _halfway_to_penalty(task) if self.params.theta is None else self.params.theta
         self._plans: dict[int, tuple[bytes, Outcome]] = {}
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
         params, control = self.params, self.models.control[:, 0]
-        settings = params.theta, params.planning, params.sharing == "gossip"
+        settings = self._theta, params.planning, params.sharing == "gossip"
         erg = Controller(*settings, self._briefing, self.models, self._scratch, self._mobile)
         world = self.task.rules, self.worlds.arrays, self.tally
         while True:
@@ -189,6 +190,7 @@ class ErgQ(TDLearner[ErgParams]):
         safe = all(own.all() for own in chances)
         return {
             **super().report(),
+            "theta": self._theta,
             "avoid": wording.named(self._zones_of, avoided),
             "needed": wording.named(self._zones_of, (verdicts == NEEDED).any(0)),
             "preserve": wording.formula(task, self._zones_of, avoided),
@@ -200,6 +202,11 @@ class ErgQ(TDLearner[ErgParams]):
             ),
         }
 
+    def warnings(self) -> list[str]:
+        if self.report()["safe_plan"]:
+            return []
+        return ["no safe plan exists from some start, on what the agents have seen"]
+
 
 class ErgSarsa(ErgQ):
     on_policy = True
@@ -207,6 +214,13 @@ class ErgSarsa(ErgQ):
 
 class ErgDynaQ(ErgQ):
     params_model = ErgDynaParams
+
+
+def _halfway_to_penalty(task: Task) -> float:
+    plain = task.machine.step(task.machine.start, set()).reward
+    rewards = [edge.reward for edge in task.machine.outgoing[task.machine.start]]
+    mildest = max((reward for reward in [*rewards, 0.0] if reward < plain), default=plain)
+    return (plain + mildest) / 2
 
 
 def _starts_of(task: Task, agent: int) -> Array:

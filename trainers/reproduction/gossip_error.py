@@ -26,7 +26,7 @@ def simulate(moving: bool, graph: str = "complete") -> Errors:
         "agents": AGENTS,
         "max_cycles": STEPS + 1,
         "machine": {"start": "idle", "edges": [{"from": "idle", "to": "idle"}]},
-        "gossip": {"graph": graph},
+        "gossip": {"graph": graph, "exchanges": 1, "confirm": 0},
     }
     env, random = vector_env(task, WORLDS), np.random.default_rng(0)
     env.reset(seed=0)

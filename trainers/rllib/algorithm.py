@@ -17,6 +17,7 @@ from swarm_envs.errors import InputError
 from trainers.algorithms import learner_class, make_learner, resolve_params
 from trainers.evaluation import evaluate
 from trainers.learner import Learner
+from trainers.migrations import params_as_trained, task_as_trained
 from trainers.policy import POLICY_FILE
 from trainers.rllib.cluster import start_ray
 from trainers.rllib.config import SwarmConfig
@@ -50,6 +51,11 @@ class SwarmAlgorithm(Algorithm):
 
     def setup(self, config: SwarmConfig) -> None:
         config, seed = self.config, self.config.seed or 0
+        if config.env is SwarmMultiAgentEnv and (stored := config.env_config.get("task")):
+            config.__dict__.update(
+                params_as_trained(config.parameters, stored, config.algo),
+                env_config={**config.env_config, "task": task_as_trained(stored, config.algo)},
+            )
         params: Any = resolve_params(config.algo, config.parameters)
         self._params, self._success_sum = params, 0.0
         self.trainee: Learner[Any] | None = None

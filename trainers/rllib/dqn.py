@@ -91,9 +91,9 @@ class DQN(Learner[DQNParams]):
     compiled = False
     double = False
 
-    def _task_overrides(self, task: Task) -> dict[str, Any]:
-        self.memory = self.params.memory
-        return {}
+    def __init__(self, task: Task, params: DQNParams, seed: int) -> None:
+        self.memory = params.memory
+        super().__init__(task, params, seed)
 
     def _build(self) -> None:
         task, params = self.task, self.params
@@ -101,7 +101,7 @@ class DQN(Learner[DQNParams]):
         flags = len(task.labels) if self.memory == "label_history" else memories
         capacity = max(params.capacity, task.agents)
         size = memories * task.grid.cells * (4 * (2 + flags) + 9 * task.spec.moves) + 14 * capacity
-        self.require_tables(size, "use fewer propositions or a smaller capacity")
+        self.require_tables(size, size)
         self._env = SwarmVectorEnv(task, 1, 1, None)
         self.worlds = self._env.worlds
         self._rows = self._rows_of(self._env.reset(seed=self.seed)[0])

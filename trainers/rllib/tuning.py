@@ -1,6 +1,7 @@
 """Run a sweep with Ray Tune."""
 
 import io
+import json
 import os
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -14,14 +15,24 @@ from ray.tune.search.basic_variant import BasicVariantGenerator
 
 from swarm_envs.errors import InputError
 from swarm_envs.files import write_text
+from swarm_envs.task.loading import load_task
 from trainers import runs
+from trainers.migrations import as_stored, task_as_trained
 from trainers.plots import Band, write_bands
 from trainers.rllib.cluster import start_ray
 from trainers.rllib.configs import CONFIGS
+from trainers.rllib.envs import SwarmMultiAgentEnv
 from trainers.sweeps import Search, Sweep
 
-_FIGURES = ("success_area", "success_rate", "mean_steps", "mean_return", "env_steps")
-_PLOTTED, _RETRIES, _TRIALS = 8, 3, "trials"
+_FIGURES = (
+    "success_area",
+    "success_rate",
+    "random_success_rate",
+    "mean_steps",
+    "mean_return",
+    "env_steps",
+)
+_PLOTTED, _RETRIES, _TRIALS, _RECORD = 8, 3, "trials", "sweep.json"
 
 
 def run_sweep(
@@ -33,15 +44,14 @@ def run_sweep(
     on_result: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, Any]:
     """Returns the ranked trials, the plot's path and the best checkpoint's."""
-    spec, space = sweep.spec, _param_space(sweep)
+    spec, task = sweep.spec, sweep.task.to_dict()
     algorithm = CONFIGS[spec.algo[0]][0].algorithm
-    described = {
-        "sweep": spec.model_dump(mode="json"),
-        "task": sweep.task.to_dict(),
-        "storage": storage,
-    }
     with runs.claimed(out, resume):
-        runs.record_or_match(out / "sweep.json", described)
+        if (out / _RECORD).is_file():
+            task = _stored_task(sweep, out / _RECORD)
+        described = {"sweep": spec.model_dump(mode="json"), "task": task, "storage": storage}
+        space = _param_space(sweep, task)
+        runs.record_or_match(out / _RECORD, described)
         start_ray(address)
         root = storage or str(out.resolve())
         name = f"{out.name}-{_TRIALS}" if storage else _TRIALS
@@ -65,6 +75,18 @@ def run_sweep(
         return _ranked(sweep, finished, out) | {"failed": failed}
 
 
+def _stored_task(sweep: Sweep, record: Path) -> dict[str, Any]:
+    """The task as the sweep began with it, once the sweep file is seen to name that task."""
+    try:
+        stored = dict(json.loads(record.read_bytes())["task"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"cannot resume: {record} is damaged") from None
+    trained = load_task(task_as_trained(stored, sweep.spec.algo[0])).to_dict()
+    if as_stored(sweep.task, trained) != trained:
+        raise InputError(f"cannot resume: {record} has another task")
+    return stored
+
+
 def _domain(search: Search) -> Any:
     if search.grid:
         return tune.grid_search(list(search.grid)) if len(search.grid) > 1 else search.grid[0]
@@ -76,11 +98,10 @@ def _domain(search: Search) -> Any:
     return tune.lograndint(*search.values) if whole else tune.loguniform(*search.values)
 
 
-def _param_space(sweep: Sweep) -> dict[str, Any]:
+def _param_space(sweep: Sweep, task: dict[str, Any]) -> dict[str, Any]:
     spec = sweep.spec
     if len({CONFIGS[algo][0] for algo in spec.algo}) > 1:
         raise InputError("a sweep's algorithms must be of one family; `swarm compare` takes any")
-    config = CONFIGS[spec.algo[0]][0]().task(sweep.task)
     searches = {
         **spec.params,
         "learner": Search(grid=tuple(CONFIGS[algo][1] for algo in spec.algo)),
@@ -88,8 +109,8 @@ def _param_space(sweep: Sweep) -> dict[str, Any]:
     }
     per_iteration = -(-spec.steps // spec.iterations)
     fixed = {
-        "env": config.env,
-        "env_config": config.env_config,
+        "env": SwarmMultiAgentEnv,
+        "env_config": {"task": task},
         "steps_per_iteration": per_iteration,
     }
     return fixed | {name: _domain(search) for name, search in searches.items()}
@@ -177,7 +198,7 @@ def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
     rows, bands = [], {}
     for rank, result in enumerate(results, 1):
         settings = {name: result.config[name] for name in varied}
-        figures = {name: result.metrics[name] for name in _FIGURES}
+        figures = {name: result.metrics.get(name) for name in _FIGURES}
         rows.append({"rank": rank, **settings, **figures, "checkpoint": result.checkpoint.path})
         if rank <= _PLOTTED:
             curve = result.metrics_dataframe.drop_duplicates("env_steps", keep="last").sort_values(

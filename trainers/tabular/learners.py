@@ -79,8 +79,8 @@ class TDLearner(Learner[T]):
         memories = memory_size(task, self.memory)
         rows = memories * task.grid.cells
         pairs = rows * moves if self._replays else 0
-        way_out = "use a smaller map or fewer states" if count == 1 else "set tables=shared"
-        self.require_tables(count * (rows * moves * 9 + pairs * (OUTCOME.itemsize + 8)), way_out)
+        each = rows * moves * 9 + pairs * (OUTCOME.itemsize + 8)
+        self.require_tables(count * each, each)
         # A boxed-in agent has no available move, but must still be given one to take.
         available = task.grid.available | ~task.grid.available.any(1, keepdims=True)
         self.tables = Tables(

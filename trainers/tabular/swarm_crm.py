@@ -6,7 +6,6 @@ import numpy as np
 
 from swarm_envs.core.random import Purpose, new_stream
 from swarm_envs.task.spec import Chance
-from swarm_envs.task.task import Task
 from trainers.learner import Learner, Params, Rate
 from trainers.policy import TablePolicy
 from trainers.tabular.aims import what_if
@@ -28,19 +27,13 @@ class CRMParams(Params):
 
 class SwarmCRM(Learner[CRMParams]):
     params_model = CRMParams
-    gathers = True
-
-    def _task_overrides(self, task: Task) -> dict[str, Any]:
-        unset = task.spec.gossip.confirm is None and task.spec.scope == "swarm"
-        return {"gossip": {"confirm": "auto"}} if unset else {}
 
     def _build(self) -> None:
         task = self.task
         count = 1 if self.params.tables == "shared" else task.agents
         cells, states, moves = task.grid.cells, len(task.states), task.spec.moves
         each = states * (moves + 1) + moves * (OUTCOMES + 2) + 1
-        way_out = "use a smaller map or fewer states" if count == 1 else "set tables=shared"
-        self.require_tables(8 * cells * (count * each + 3 * states), way_out)
+        self.require_tables(*(8 * cells * (n * each + 3 * states) for n in (count, 1)))
         self._what_if = what_if(task)
         around = (np.arange(cells)[:, None] + task.grid.offsets).clip(0, cells - 1)
         self._around = around.astype(np.uint32)
