@@ -31,9 +31,9 @@ def success_rate(model, episodes=100):
 
 torch.set_num_threads(1)
 env = swarm_envs.parallel_env("PickupDelivery-v0", **SETTINGS)
-env.reset(seed=0)
 env = supersuit.pettingzoo_env_to_vec_env_v1(env)
 env = supersuit.concat_vec_envs_v1(env, 2, base_class="stable_baselines3")
+env.venv.reset(seed=0)  # after copying, so that each copy gets a seed of its own
 
 torch.manual_seed(0)  # SuperSuit's wrapper does not take PPO's `seed`
 np.random.seed(0)

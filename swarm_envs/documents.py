@@ -5,6 +5,7 @@ So a state called `on`, `no` or `007` keeps its name, and `1e-3` is a number whe
 """
 
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,6 +23,7 @@ from swarm_envs.errors import InputError, KeyedError, shorten, unknown
 Key = tuple[str | int, ...]
 _POWER_OF_TEN = re.compile(r"[0-9]+(\.[0-9]+)?[eE]\+?[0-9]{1,2}")
 _THOUSANDS = re.compile(r"[0-9]{1,3}\.000")
+_SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 M = TypeVar("M", bound=pydantic.BaseModel)
 
 
@@ -134,6 +136,8 @@ def read_yaml(path: str | PathLike[str]) -> Document:
 
 
 def parse_yaml(text: str, name: str) -> Document:
+    # YAML holds JSON, except for the way JSON escapes signs such as emoji.
+    text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     builder = _Builder(name, yaml.parse(text, yaml.CBaseLoader))
     try:
         return builder.document()

@@ -47,6 +47,7 @@ class SwarmEnv(ParallelEnv):
         self._falses = dict.fromkeys(self.possible_agents, False)
         self._zeros = dict.fromkeys(self.possible_agents, 0.0)
         self._live: list[int] = []
+        self._started = False
         # Every agent gets one reward and one ending, so the dicts can be copied, not built.
         self._as_team = not (task.rules.own_machines or task.spec.shaping)
 
@@ -83,13 +84,20 @@ class SwarmEnv(ParallelEnv):
     def state_space(self) -> Box:
         return state_box(self.task)
 
+    @cached_property
+    def np_random(self) -> np.random.Generator:
+        """For wrappers, which expect one. The world has its own stream, and never draws on this."""
+        return np.random.default_rng()
+
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Array], Infos]:
         """Start an episode. With no seed, the random stream goes on from the last one."""
         if seed is not None:
             self.worlds.seed(seed)
+            self.np_random = np.random.default_rng(seed)
         self.worlds.end_episodes()
+        self._started = True
         self._keep(list(range(len(self._names))), self._names)
         return dict(zip(self.agents, self._advance(), strict=False)), self._infos()
 
@@ -98,6 +106,8 @@ class SwarmEnv(ParallelEnv):
 
     def step(self, actions: Mapping[str, Any]) -> Step:
         if not self._took_all(actions):
+            if self._started and not self._live and actions == {}:
+                return {}, {}, {}, {}, {}  # some wrappers step once more after the end
             self._take_one_by_one(actions)
         observations, agents = self._advance(), self._live_names
         if not self._as_team:
@@ -177,14 +187,10 @@ class SwarmEnv(ParallelEnv):
         if not self.task.rules.own_machines:
             return {agent: {} for agent in self._live_names}
         masks = self.task.grid.available[self.worlds.arrays.cell[0, self._live]].view(np.int8)
-        infos: Infos = {
-            agent: {"action_mask": mask, "met": []}
+        return {
+            agent: {"action_mask": mask}
             for agent, mask in zip(self._live_names, masks, strict=False)
         }
-        for one, other in self.meetings():
-            infos[one]["met"].append(other)
-            infos[other]["met"].append(one)
-        return infos
 
     def meetings(self) -> list[tuple[str, str]]:
         """The pairs of agents that gossiped in the last step, in order."""

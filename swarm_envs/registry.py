@@ -6,6 +6,7 @@ import gymnasium
 import pettingzoo
 
 from swarm_envs.aec import SwarmAECEnv
+from swarm_envs.flat import FlatVectorEnv
 from swarm_envs.parallel import SwarmEnv
 from swarm_envs.single import SingleAgentEnv
 from swarm_envs.task.loading import TaskLike, load_task, task_names
@@ -27,10 +28,15 @@ def vector_env(
     num_envs: int = 1,
     threads: int = 1,
     render_mode: str | None = None,
+    flat: bool = False,
     **overrides: Any,
-) -> SwarmVectorEnv:
-    """Many worlds as arrays. The results do not depend on `threads`."""
-    return SwarmVectorEnv(load_task(task, **overrides), num_envs, threads, render_mode)
+) -> Any:
+    """Many worlds as arrays [world, agent, ...] or, if `flat`, with one row for each agent.
+
+    The results do not depend on `threads`.
+    """
+    batch = SwarmVectorEnv(load_task(task, **overrides), num_envs, threads, render_mode)
+    return FlatVectorEnv(batch) if flat else batch
 
 
 def gym_env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> SingleAgentEnv:

@@ -1,5 +1,6 @@
 """Many worlds at once, as arrays [world, agent, ...]."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -13,7 +14,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from swarm_envs.core.batch import copy_moves
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
-from swarm_envs.render import RENDER_MODES, Display
+from swarm_envs.render import FRAMES_PER_SECOND, RENDER_MODES, Display
 from swarm_envs.spaces import global_states, observation_box
 from swarm_envs.task.task import Task
 from swarm_envs.worlds import Worlds
@@ -32,7 +33,11 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
             if not isinstance(value, int | np.integer) or value < 1:
                 raise InputError(f"{name} must be a whole number from 1 up, not {value!r}")
         self.task, self.num_envs, self.render_mode = task, int(num_envs), render_mode
-        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": RENDER_MODES}
+        self.metadata = {
+            "autoreset_mode": AutoresetMode.NEXT_STEP,
+            "render_modes": RENDER_MODES,
+            "render_fps": FRAMES_PER_SECOND,
+        }
         self.agent_observation_space = observation_box(task, num_envs)
         self.agent_action_space: Discrete[Any] = Discrete(task.spec.moves)
         self.worlds = Worlds(task, self.num_envs)
@@ -41,6 +46,7 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
         cuts = np.linspace(0, num_envs, min(threads, num_envs, worthwhile) + 1).astype(int)
         self._shares = list(pairwise(cuts.tolist()))
         self._started = False
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
     # A space holds arrays as large as its samples, so each is made only if it is asked for.
     @cached_property
@@ -59,9 +65,12 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
     def action_space(self) -> MultiDiscrete:  # type: ignore[override]
         return MultiDiscrete(np.full(self.worlds.actions.shape, self.task.spec.moves))
 
-    @cached_property
+    @property
     def _pool(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(len(self._shares) - 1)
+        # A forked child inherits the pool without its threads, so each process has its own.
+        if os.getpid() not in self._pools:
+            self._pools = {os.getpid(): ThreadPoolExecutor(len(self._shares) - 1)}
+        return self._pools[os.getpid()]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -71,6 +80,7 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
             raise InputError("reset_mask is not supported: a world resets when its episode ends")
         if seed is not None:
             self.worlds.seed(seed)
+            super().reset(seed=int(seed))
         self.worlds.end_episodes()
         self._started = True
         return self._advance()[0], self._infos()
@@ -152,8 +162,8 @@ class SwarmVectorEnv(VectorEnv[Array, Array, Array]):
         return tuple(self._display.show(self.worlds, index) for index in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
-        if pool := self.__dict__.pop("_pool", None):
+        if pool := getattr(self, "_pools", {}).pop(os.getpid(), None):
             pool.shutdown()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_pool"}
+        return self.__dict__ | {"_pools": {}}

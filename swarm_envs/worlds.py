@@ -57,6 +57,7 @@ class Worlds:
         self._observed = (count, task.agents, task.observation_size)
         self.limit_episodes(task.spec.max_cycles)
         self.arrays.stream[:, 0] = np.random.SeedSequence().generate_state(count, np.uint64)
+        self._untouched = True  # never seeded or started, so each copy may be a world of its own
 
     def limit_episodes(self, max_cycles: int) -> None:
         self.rules = self.task.rules._replace(max_cycles=max_cycles)
@@ -65,13 +66,13 @@ class Worlds:
 
     def seed(self, seed: int) -> None:
         """World i gets the stream that one world seeded with `seed + i` would."""
-        seed = checked_seed(seed)
+        seed, self._untouched = checked_seed(seed), False
         for index in range(self.count):
             self.arrays.stream[index] = new_stream(seed + index, Purpose.WORLD)
 
     def end_episodes(self) -> None:
         """Make the next `advance` a reset."""
-        self.arrays.status["running"] = 0
+        self.arrays.status["running"], self._untouched = 0, False
 
     def blank_observations(self, wanted: bool = True) -> Array:
         return np.empty(self._observed, np.float32) if wanted else _UNOBSERVED
@@ -91,11 +92,14 @@ class Worlds:
         return self.task.success[self.true_states()]
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.task, self.count, self.rules.max_cycles, self.arrays
+        untouched = self._untouched and not self.arrays.status["running"].any()
+        return self.task, self.count, self.rules.max_cycles, None if untouched else self.arrays
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         task, count, max_cycles, arrays = state
         Worlds.__init__(self, task, count)
         self.limit_episodes(max_cycles)
-        for mine, saved in zip(self.arrays, arrays, strict=True):
-            mine[...] = saved
+        if arrays is not None:
+            self._untouched = False
+            for mine, saved in zip(self.arrays, arrays, strict=True):
+                mine[...] = saved

@@ -1,8 +1,11 @@
 """Small tasks, and plain versions of things that the product computes."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
 
 from swarm_envs.core.random import Purpose, new_stream
 from trainers.session import Session
@@ -60,3 +63,32 @@ def assert_same_state(one, other):
 
 def case(name):
     return ROOT / "tests/cases" / f"{name}.yaml"
+
+
+class Chain(ParallelEnv):
+    """Each agent earns 1 for walking three steps in its own direction."""
+
+    metadata: ClassVar = {}
+    possible_agents: ClassVar = ["left", "right"]
+
+    def observation_space(self, agent):
+        return spaces.Discrete(7, start=-3)
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.places, self.time = ["left", "right"], {"left": 0, "right": 0}, 0
+        return dict(self.places), {agent: {} for agent in self.agents}
+
+    def step(self, actions):
+        self.time += 1
+        seen = {agent: self.places[agent] + 2 * int(move) - 1 for agent, move in actions.items()}
+        self.places |= seen
+        ended = {agent: abs(place) == 3 for agent, place in seen.items()}
+        paid = {
+            agent: float(place == (3 if agent == "right" else -3)) for agent, place in seen.items()
+        }
+        cut = {agent: self.time == 30 and not ended[agent] for agent in seen}
+        self.agents = [agent for agent in seen if not (ended[agent] or cut[agent])]
+        return seen, paid, ended, cut, {agent: {} for agent in seen}

@@ -100,3 +100,39 @@ def test_any_text_is_parsed_or_refused(text):
 def test_refusals_name_the_cause(text, message):
     with pytest.raises(InputError, match=message):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("a AND NOT b OR ~c", "a and not b or not c"),
+        ("a ∧ ¬b ∨ c", "a and not b or c"),
+        ("var(x) ≤ 2", "var(x) <= 2"),
+        ("mean(x) = 2", "mean(x) == 2"),
+        ("mean(x) != 2", "mean(x) < 2 or mean(x) > 2"),
+        ("share(a) ≥ 1/4", "share(a) >= 0.25"),
+        ("share(a) > 0,2", "share(a) > 0.2"),
+        ("near(a, 1,5)", "near(a, 1.5)"),
+        ("share(a) > share(b)", "share(a) - share(b) > 0"),
+        ("मंदिर and น้ำ", "'मंदिर' and 'น้ำ'"),
+        ("ORBIT or NOTE", "'ORBIT' or 'NOTE'"),
+    ],
+)
+def test_what_people_type_is_read(typed, plain):
+    assert parse(typed) == parse(plain)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1", "a number is not a condition"),
+        ("var(x)", "compare it with something"),
+        ("x > 3", r"did you mean mean\(x\)"),
+        ("var(x) * var(y) < 2", "not multiplied"),
+        ("mean(x) < 1,000", "could be 1.000 or 1000"),
+        ("safe-zone", "needs quotes"),
+    ],
+)
+def test_what_is_not_plain_gets_its_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        parse(text)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import open_room
 
-from swarm_envs import load_task, vector_env
+from swarm_envs import InputError, load_task, vector_env
 from swarm_envs.gossip import weights
 from swarm_envs.gossip.bounds import lambda2
 from trainers.reproduction.gossip_error import simulate
@@ -82,3 +82,14 @@ def test_the_corrected_bound_holds(graph, moving):
 def test_equation_10_as_printed_does_not_hold():
     errors = simulate(moving=False)
     assert errors.measured[-1] > 10 * errors.printed[-1]
+
+
+def test_optimal_weights_on_a_graph_with_many_equal_eigenvalues():
+    graph = nx.complete_bipartite_graph(3, 80)
+    assert lambda2(task_on(graph, weights="optimal")) <= lambda2(task_on(graph)) + 1e-12
+
+
+def test_a_failed_solve_is_refused(monkeypatch):
+    monkeypatch.setattr("cvxpy.Problem.solve", lambda *arguments: None)
+    with pytest.raises(InputError, match="the solver failed"):
+        task_on(nx.path_graph(5), weights="optimal")

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -148,7 +149,7 @@ def test_every_valid_public_file_loads():
         if path.name == "nondeterministic_rm.json":
             with pytest.raises(InputError, match="non-deterministic"):
                 RewardMachine.load(path)
-        elif path.suffix != ".md" and path.parent.name != "maps":
+        elif path.suffix != ".md" and path.parent.name not in ("maps", "movingai"):
             assert RewardMachine.load(path).success, path
     assert len(RewardMachine.load(OTHERS / "neary/10_agent_rendezvous_rm.txt").states) == 2048
     coffee = RewardMachine.load(OTHERS / "icarte/office/t1.txt")
@@ -205,3 +206,40 @@ def test_nearys_closing_loop_is_not_an_event():
 def test_a_condition_in_a_label_may_be_spelt_any_way():
     machine = RewardMachine(0, [{"from": 0, "when": "near(p, 1) and var(x) < 2.0", "to": 1}], [1])
     assert machine.run([{"near(p,1)", "var(x)<2"}])[0].done
+
+
+IMPORTS = ROOT / "tests/cases/imports"
+
+
+@pytest.mark.parametrize(
+    ("name", "paid"), [("swarm_l_paid.txt", 1), ("minus_one.txt", 1), ("r_reward.json", 0.5)]
+)
+def test_a_file_ends_where_its_source_would_end_it(name, paid):
+    machine = RewardMachine.load(IMPORTS / name)
+    [step] = machine.run([{"k"}])
+    assert (step.reward, step.state in machine.success) == (paid, True)
+
+
+def test_repeated_edges_follow_each_sources_rule():
+    twice = "0\n[1, 2]\n(0,1,'a',ConstantRewardFunction(1))\n(0,2,'a',ConstantRewardFunction(2))"
+    assert RewardMachine.from_spec(read_machine(twice, "test")).step(0, {"a"}).reward == 2
+    with pytest.raises(InputError, match="test:3: the machine is non-deterministic"):
+        read_machine("0\n(0, 1, 'a', 1)\n(0, 2, 'a', 0)", "test")
+
+
+def test_maps_are_read_as_their_source_reads_them(swarm):
+    command = "import", IMPORTS / "reach_a.txt", "-o", "task.yaml", "--map"
+    assert "hash_row.txt:2: '#' is not" in swarm.refusal(*command, IMPORTS / "hash_row.txt")
+    assert swarm(*command, IMPORTS / "capital_h.txt")["shortest_steps"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("only_loop.txt", "tests no event"),
+        ("automaton.hoa", "icarte, swarm-l"),
+        ("automaton.dot", "icarte, swarm-l"),
+    ],
+)
+def test_what_cannot_be_imported_gets_its_cause(name, cause, swarm):
+    assert cause in swarm.refusal("import", IMPORTS / name, "-o", "task.yaml")

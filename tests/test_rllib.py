@@ -3,15 +3,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import pytest
 import ray
 import torch
-from gymnasium import spaces
-from helpers import ROOT, assert_same_state, sequence
-from pettingzoo import ParallelEnv
+from helpers import ROOT, Chain, assert_same_state, sequence
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
@@ -47,7 +44,7 @@ def _local_ray():
 
 def config_for(algo, task, **training):
     config, learner = CONFIGS[algo]
-    return config().task(task).training(learner=learner, **training)
+    return config().task(task).training(learner=learner, **training).debugging(seed=0)
 
 
 def task_for(algo):
@@ -165,39 +162,10 @@ def test_misspelt_and_bad_parameters_are_errors():
     )
 
 
-class Chain(ParallelEnv):
-    """Each agent earns 1 for walking three steps in its own direction."""
-
-    metadata: ClassVar = {}
-    possible_agents: ClassVar = ["left", "right"]
-
-    def observation_space(self, agent):
-        return spaces.Discrete(7, start=-3)
-
-    def action_space(self, agent):
-        return spaces.Discrete(2)
-
-    def reset(self, seed=None, options=None):
-        self.agents, self.places, self.time = ["left", "right"], {"left": 0, "right": 0}, 0
-        return dict(self.places), {agent: {} for agent in self.agents}
-
-    def step(self, actions):
-        self.time += 1
-        seen = {agent: self.places[agent] + 2 * int(move) - 1 for agent, move in actions.items()}
-        self.places |= seen
-        ended = {agent: abs(place) == 3 for agent, place in seen.items()}
-        paid = {
-            agent: float(place == (3 if agent == "right" else -3)) for agent, place in seen.items()
-        }
-        cut = {agent: self.time == 30 and not ended[agent] for agent in seen}
-        self.agents = [agent for agent in seen if not (ended[agent] or cut[agent])]
-        return seen, paid, ended, cut, {agent: {} for agent in seen}
-
-
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_a_foreign_environment_trains_through_the_stock_runners(wrapped):
     register_env("chain", lambda config: ParallelPettingZooEnv(Chain()))
-    config = rllib.SwarmQRMConfig().environment("chain" if wrapped else Chain)
+    config = rllib.SwarmQRMConfig().environment("chain" if wrapped else Chain).debugging(seed=0)
     algorithm = config.training(
         alpha=1, epsilon=0.5, initial_value=0, steps_per_iteration=800
     ).build_algo()

@@ -295,10 +295,10 @@ def test_agents_with_their_own_machines_are_paid_and_leave_one_by_one():
         [30, -30, -1],
         [True, False, False],
     )
-    assert sum(len(info["met"]) for info in infos.values()) == 18
+    assert len(env.meetings()) == 9
     _, rewards, _, _, infos = env.step({"agent_1": 3, "agent_2": 2})
     assert env.agents == list(rewards) == ["agent_1", "agent_2"]
-    assert set(infos["agent_1"]["met"]) == {"agent_2"}
+    assert set(np.ravel(env.meetings())) == {"agent_1", "agent_2"}
 
 
 def test_shaping_adds_only_a_constant_to_the_discounted_return():
@@ -354,3 +354,19 @@ def test_other_misuse_is_named():
         swarm_envs.parallel_env("Shutle-v0")
     with pytest.raises(InputError, match="did you mean 'agents'"):
         swarm_envs.parallel_env("Shuttle-v0", agnets=3)
+
+
+@pytest.mark.parametrize(("bound", "paid"), [(4.74, 0), (4.76, 1)])
+def test_statistics_add_up(bound, paid):
+    """The variances are 4 and 1, and half of the agents are on `a`."""
+    machine = sequence(f"var(x) + var(y) - share(a)/2 < {bound}")
+    task = {
+        "map": "a....\n.....\n.....",
+        "agents": 2,
+        "starts": [[0, 0], [4, 2]],
+        "machine": machine,
+    }
+    env = swarm_envs.parallel_env(task, observe=["labels"])
+    env.reset()
+    observations, rewards, *_ = env.step(dict.fromkeys(env.agents, 4))
+    assert rewards["agent_0"] == observations["agent_0"][0] == paid

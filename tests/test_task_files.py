@@ -97,7 +97,9 @@ def test_another_encoding_is_named():
 
 def test_overrides_merge_into_sections_and_take_networkx_graphs():
     task = load_task(
-        "PickupDeliveryScattered-v0", agents=6, gossip={"graph": nx.cycle_graph("abcdef")}
+        "PickupDeliveryScattered-v0",
+        agents=6,
+        gossip={"graph": nx.cycle_graph([f"agent_{n}" for n in (3, 2, 1, 0, 5, 4)])},
     )
     assert task.rules.channel.exchanges == 3
     assert task.rules.channel.neighbours.tolist() == [1, 5, 0, 2, 1, 3, 2, 4, 3, 5, 0, 4]
@@ -158,3 +160,33 @@ def test_a_whole_machine_replaces_the_old_one_and_rates_are_exact():
         "SearchRescue-v0", machine=sequence("found"), gossip={"exchanges": "agents*1.1"}
     )
     assert (task.states, task.rules.channel.exchanges) == (("0", "1"), 55)
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (nx.path_graph([3, 1, 2]), "one is 3; use networkx.relabel_nodes"),
+        (nx.Graph([(0, 1, {"weight": 5}), (1, 2)]), "has edge weights"),
+    ],
+)
+def test_a_networkx_graph_that_would_be_misread_is_refused(graph, message):
+    with pytest.raises(InputError, match=message):
+        load_task("PickupDelivery-v0", agents=3, gossip={"graph": graph})
+
+
+@pytest.mark.parametrize(
+    "drawn",
+    [
+        "map: |\n  S . . #\n  . é . p\n",
+        "map: ['S..#', .é.p]\n",
+        "map: [[S, ., ., '#'], [., é, ., p]]\n",
+    ],
+)
+def test_a_map_may_be_spaced_out_or_a_list_of_rows(drawn):
+    task = loaded(drawn + CLEAN[CLEAN.index("zones") :])
+    assert task.grid.symbols.tolist() == [list("S..#"), list(".é.p")]
+
+
+def test_json_with_an_emoji_and_one_start_cell_are_read():
+    task = loaded(json.dumps({"map": "..🔥", "starts": [1, 0], "machine": sequence("🔥")}))
+    assert task.shortest_steps == 1

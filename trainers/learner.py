@@ -65,6 +65,7 @@ class Learner(ABC, Generic[P]):
 
     params_model: ClassVar[type[Params]]
     memory: Memory = "machine_state"
+    knowledge: tuple[str, ...]  # how the names in `state` of what it has learned begin
     compiled = True
     on_policy = False
     needs_our_tasks = True  # else its rule makes sense on any discrete observation
@@ -130,6 +131,23 @@ class Learner(ABC, Generic[P]):
         """The live arrays, not copies."""
         parts = {"world": self.worlds.arrays, "progress": self.tally.progress, **self._parts()}
         return {name: array for key, part in parts.items() for name, array in _arrays(key, part)}
+
+    def learned(self) -> dict[str, Array]:
+        """The part of `state` that is knowledge, as opposed to the episode in progress."""
+        return {
+            name: array for name, array in self.state().items() if name.startswith(self.knowledge)
+        }
+
+    def warm_start(self, values: Array, learned: Mapping[str, Array]) -> None:
+        """Go on from another learner's `learned`, whose policy has these Q-values."""
+        before = {name: array.copy() for name, array in self.learned().items()}
+        self.restore(learned)
+        if not np.array_equal(self.policy().values.ravel(), values.ravel()):
+            self.restore(before)
+            raise InputError(
+                "this learner works its values out from what it has learned, so it can start only "
+                "from the unchanged weights of the same algorithm, task and parameters"
+            )
 
     def restore(self, saved: Mapping[str, Array]) -> None:
         """An array, or a record's field, that is newer than the checkpoint stays as built."""

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -35,7 +36,10 @@ def _cached(function: F, **options: Any) -> F:
     # Numba only notices edits to a kernel's own file. Its cache files are named after the
     # function, so a digest in that name retires them when any compiled source changes.
     function.__qualname__ += "_" + _digest(function.__module__.partition(".")[0])
-    return cast(F, njit(cache=True, **options)(function))
+    compiled = njit(**options)(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 @cache

@@ -6,7 +6,7 @@ W + Wᵀ. So the gap 1 - λ2(V) is L's smallest positive eigenvalue, over 2N.
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
 
 from swarm_envs.core.types import Array
 from swarm_envs.gossip.graphs import hops_across
@@ -31,7 +31,17 @@ def widely_linked(graph: csr_array) -> bool:
 
 
 def slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array, Array]:
-    """L's smallest positive eigenvalues, rising, and their eigenvectors [agent, mode]."""
+    """L's smallest positive eigenvalues, rising, and their eigenvectors [agent, mode].
+
+    Where many eigenvalues are equal, ARPACK may find only the first.
+    """
+    try:
+        return _slowest_modes(weights, count, expander)
+    except ArpackError:
+        return _slowest_modes(weights, 1, expander)
+
+
+def _slowest_modes(weights: csr_array, count: int, expander: bool) -> tuple[Array, Array]:
     agents, links = weights.shape[0], weights + weights.T
     degrees = links.sum(1)
     laplacian = diags_array(degrees) - links

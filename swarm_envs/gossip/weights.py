@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from platformdirs import user_cache_path
 from scipy.sparse import csr_array
 
 from swarm_envs.core.types import Array
+from swarm_envs.errors import KeyedError
 from swarm_envs.files import replacing
 from swarm_envs.gossip.spectrum import slowest_modes, widely_linked
 
@@ -58,7 +60,12 @@ def by_sdp(graph: csr_array) -> csr_array:
     laplacian = cvxpy.reshape(to_laplacian @ weights, (agents, agents), order="C")
     # Adding the all-ones matrix lifts the constant vector's eigenvalue out of the way.
     constraints = [laplacian + 8 / agents >> second * np.eye(agents), row_sums @ weights == 1]
-    cvxpy.Problem(cvxpy.Maximize(second), constraints).solve(cvxpy.CLARABEL)
+    problem = cvxpy.Problem(cvxpy.Maximize(second), constraints)
+    with suppress(cvxpy.SolverError), warnings.catch_warnings(action="ignore"):
+        problem.solve(cvxpy.CLARABEL)
+    # An inaccurate solution has met the solver's looser tolerance, 1 part in 20,000.
+    if problem.status not in (cvxpy.OPTIMAL, cvxpy.OPTIMAL_INACCURATE):
+        raise KeyedError(("gossip", "weights"), "the solver failed on this graph; use uniform")
     return _normalised(graph, np.maximum(np.asarray(weights.value), 0))
 
 

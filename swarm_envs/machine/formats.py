@@ -1,18 +1,20 @@
 """Read other projects' machine files, each with its own rule for a label that matches no edge."""
 
-import json
 import re
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from swarm_envs.documents import Document, Model, parse_yaml, validate
 from swarm_envs.errors import InputError, KeyedError, shorten, unknown
-from swarm_envs.machine.expressions import TRUE, parse, quoted
+from swarm_envs.machine.expressions import parse, quoted
 from swarm_envs.machine.spec import MachineSpec, Name, Names
 
 FORMATS = ("native", "icarte", "swarm-l", "neary", "rlrm")
 
 _FAILED = "failed"
-_SURROGATES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_ALWAYS_TERMINAL = "-1"  # in Icarte's format
+_OUR_KEY = re.compile(r"""\b(machine|edges|transitions)["']?\s*:""")
 _STATE = r"-?[0-9]{1,9}"
 _FINALS = re.compile(rf"\[\s*(?:{_STATE}\s*(?:,\s*{_STATE}\s*)*(?:,\s*)?)?\]")
 _EDGE = re.compile(
@@ -29,11 +31,13 @@ def read_machine(text: str, name: str, format: str | None = None) -> MachineSpec
     lines = [(number, line) for number, line in enumerate(stripped, 1) if line]
     if not lines:
         raise InputError(f"{name}: the file is empty")
-    if format in ("native", "rlrm") or (
-        format is None and not re.match(r"[-\d]\d*$|\(", lines[0][1])
-    ):
-        # YAML holds JSON, except for the way JSON escapes signs such as emoji.
-        text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+    by_lines = re.match(r"[-\d]\d*$|\(", lines[0][1])
+    if format is None and not by_lines and not _OUR_KEY.search(text):
+        raise InputError(
+            f"{name} is in none of the formats that can be read: {', '.join(FORMATS)}. "
+            "docs/machines.md describes them"
+        )
+    if format in ("native", "rlrm") or (format is None and not by_lines):
         return _from_yaml(parse_yaml(text, name), format)
     document = _from_lines(lines, name, format)
     with document.locating():
@@ -72,10 +76,16 @@ def _from_lines(lines: list[tuple[int, str]], name: str, format: str | None) -> 
             edges.append({**_edge(line, format), "line": number})
         except InputError as error:
             raise InputError(f"{name}:{number}: {error}") from None
-    if format == "swarm-l":
-        finals = _absorbing(edges)
-    if format == "neary":
+    if format == "icarte":
+        finals.append(_ALWAYS_TERMINAL)
+        # Its edges are a dictionary, so a guard that is written twice keeps its last edge.
+        edges = list({(edge["from"], edge["when"]): edge for edge in edges}.values())
+    else:
+        if format == "neary":
+            _apply_nearys_rules(edges, name)
         finals = [edge["to"] for edge in edges if edge["reward"] == 1]
+    if document.data["start"] in finals:
+        raise InputError(f"{name}: in the {format} format the initial state would be terminal")
     document.data |= _endings(edges, set(finals))
     for position, edge in enumerate(document.data["edges"]):
         document.lines["edges", position] = edge.pop("line")
@@ -105,16 +115,18 @@ def _edge(line: str, format: str) -> dict[str, Any]:
     return {"from": str(int(source)), "when": guard, "to": str(int(target)), "reward": paid}
 
 
-def _absorbing(edges: list[dict[str, Any]]) -> list[str]:
-    """The states whose only edge is a `True` self-loop."""
-    leaving: dict[str, list[dict[str, Any]]] = {}
+def _apply_nearys_rules(edges: list[dict[str, Any]], name: str) -> None:
+    """An event leaves a state once, and a pair of states has one reward: the last one written."""
+    rewards = {(edge["from"], edge["to"]): edge["reward"] for edge in edges}
+    seen = set()
     for edge in edges:
-        leaving.setdefault(edge["from"], []).append(edge)
-    return [
-        state
-        for state, (edge, *others) in leaving.items()
-        if not others and edge["to"] == state and parse(edge["when"]) == TRUE
-    ]
+        if (edge["from"], edge["when"]) in seen:
+            raise InputError(
+                f"{name}:{edge['line']}: the machine is non-deterministic: state {edge['from']} "
+                f"already has an edge on {edge['when']}"
+            )
+        seen.add((edge["from"], edge["when"]))
+        edge["reward"] = rewards[edge["from"], edge["to"]]
 
 
 def _endings(edges: list[dict[str, Any]], finals: set[str]) -> dict[str, Any]:
@@ -148,11 +160,16 @@ def _fail_unmatched(data: dict[str, Any]) -> None:
         data["failure"] = list(dict.fromkeys([*data["failure"], _FAILED]))
 
 
+def _without_r(reward: Any) -> Any:
+    """That project also writes 0.5 as r0.5."""
+    return reward.strip().lower().removeprefix("r") if isinstance(reward, str) else reward
+
+
 class _RlrmTransition(Model):
     from_state: Name
     event: Name
     to_state: Name
-    reward: float = 0.0
+    reward: Annotated[float, BeforeValidator(_without_r)] = 0.0
 
 
 class _Rlrm(Model):

@@ -1,5 +1,6 @@
 """The map as arrays: floor, zones, moves and start cells."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,6 +92,8 @@ def _symbols(text: str) -> Array:
     rows = [(n, row.strip()) for n, row in enumerate(text.split("\n")) if row.strip()]
     if not rows:
         raise KeyedError(("map",), "the map is empty")
+    if all(re.fullmatch(r"\S(?:[ \t]\S)+", row) for _, row in rows):  # spaced out to look square
+        rows = [(number, row[::2]) for number, row in rows]
     if sum(len(row) for _, row in rows) > limits.CELLS:
         raise KeyedError(("map",), f"over the limit of {limits.CELLS:,} cells")
     width = len(rows[0][1])

@@ -21,6 +21,8 @@ def import_task(
     """A task for one agent with four moves. Without a map, each event gets a cell in a room."""
     machine = RewardMachine.load(machine_path, format)
     events = list(machine.events)
+    if not events:
+        raise InputError(f"{machine_path} tests no event, so there is no task to make of it")
     if map_path is None:
         zones = dict(zip(_SYMBOLS, events, strict=False))
         rows = [START + FLOOR * 2 * len(zones), "".join(FLOOR + s for s in zones) + FLOOR]
@@ -46,14 +48,14 @@ def import_task(
 
 
 def craft_rows(text: str, name: str) -> list[str]:
-    """A Craft map has X for a wall, A for the start, spaces for floor and lower-case labels."""
+    """A Craft map has X for a wall, spaces for floor, and labels. The last A is the start."""
     rows: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if not (row := line.rstrip()) or row.lstrip().startswith("#"):
+        if not (row := line.rstrip()):
             continue
-        if strange := [sign for sign in row if sign not in _CRAFT and not sign.islower()]:
+        if strange := [sign for sign in row if sign not in _CRAFT and not _is_label(sign)]:
             raise InputError(
-                f"{name}:{number}: {strange[0]!r} is not X, A, a space or a lower-case label"
+                f"{name}:{number}: {strange[0]!r} is not X, A, a space or a label (a to z, or H)"
             )
         if rows and len(row) != len(rows[0]):
             raise InputError(
@@ -63,4 +65,9 @@ def craft_rows(text: str, name: str) -> list[str]:
         rows.append("".join(_CRAFT.get(sign, sign) for sign in row))
     if not any(START in row for row in rows):
         raise InputError(f"{name}: the map has no start cell, A")
-    return rows
+    drawn = "\n".join(rows)
+    return drawn.replace(START, FLOOR, drawn.count(START) - 1).split("\n")
+
+
+def _is_label(sign: str) -> bool:
+    return sign.islower() or sign == "H"

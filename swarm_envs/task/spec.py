@@ -40,6 +40,24 @@ def _auto_if_empty(value: Any) -> Any:
     return "auto" if value is None else value
 
 
+def _joined_rows(value: Any) -> Any:
+    """A map may be a list of rows, and a row a list of symbols."""
+    if not isinstance(value, list | tuple):
+        return value
+    rows = []
+    for number, row in enumerate(value):
+        symbols = row if isinstance(row, list | tuple) else [row]
+        if not all(isinstance(symbol, str | int) for symbol in symbols):
+            raise KeyedError((number,), "put this row in quotes: YAML reads # as a comment")
+        rows.append("".join(map(str, symbols)))
+    return "\n".join(rows)
+
+
+def _one_or_more_cells(value: Any) -> Any:
+    is_pair = isinstance(value, list | tuple) and len(value) == 2
+    return [value] if is_pair and all(isinstance(part, str | int) for part in value) else value
+
+
 class GeneratedMap(Model):
     size: int = Field(10, ge=2, le=math.isqrt(limits.CELLS))
     """Cells along each side."""
@@ -59,10 +77,21 @@ class EdgeList(Model):
 def _from_networkx(graph: Any) -> Any:
     if not hasattr(graph, "is_directed"):
         return graph
-    if graph.is_directed():
-        raise ValueError("the graph must be undirected")
-    nodes = range(len(graph)) if all(i in graph for i in range(len(graph))) else graph
-    number = {node: index for index, node in enumerate(nodes)}
+    if graph.is_directed() or graph.is_multigraph():
+        raise ValueError("the graph must be undirected, with no parallel edges")
+    if len({weight for _, _, weight in graph.edges(data="weight", default=1)}) > 1:
+        raise ValueError(
+            "the graph has edge weights, but gossip.weights chooses those; "
+            "pass networkx.Graph(list(graph.edges))"
+        )
+    number = {node: n for n in range(len(graph)) for node in (n, f"agent_{n}")}
+    if strangers := [node for node in graph if node not in number]:
+        raise ValueError(
+            f"nodes must be the agents' numbers from 0, or their names, but one is "
+            f"{shorten(strangers[0])}; use networkx.relabel_nodes"
+        )
+    if lonely := [node for node, degree in graph.degree if not degree]:
+        raise ValueError(f"the graph is disconnected: node {lonely[0]} has no edge")
     return {"edges": [(number[one], number[other]) for one, other in graph.edges()]}
 
 
@@ -141,7 +170,7 @@ class TaskSpec(Model):
     """Shown in figures. The default is the file's name."""
     description: str = ""
     """What the task is about."""
-    map: _Map
+    map: Annotated[_Map, BeforeValidator(_joined_rows, _Map | list[str])]
     """Rows of symbols: . floor, # wall, S start, and zone symbols. Or a generator's settings."""
     zones: dict[Name, Names] | None = None
     """The zone, or zones, that each map symbol marks. Without this key a symbol names its zone."""
@@ -149,7 +178,9 @@ class TaskSpec(Model):
     """Thin walls, each between two neighbouring [x, y] cells."""
     agents: int = Field(50, ge=1, le=limits.AGENTS)
     """How many agents there are."""
-    starts: _Starts | None = None
+    starts: Annotated[
+        _Starts | None, BeforeValidator(_one_or_more_cells, _Starts | Pair | None)
+    ] = None
     """Drawn from the S cells, drawn from anywhere, or [x, y] cells dealt to the agents in turn."""
     moves: int = Field(5, ge=4, le=5)
     """North, south, west, east and stay. 4 leaves out stay."""

@@ -1,5 +1,7 @@
 """The `swarm` command. Commands import what they need when they run, so `--help` is instant."""
 
+import io
+import os
 import sys
 
 import typer
@@ -18,7 +20,16 @@ for commands in (tasks.app, runs.app, experiments.app):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # its encoding may lack our arrows
     try:
-        app(prog_name="swarm")
+        try:
+            app(prog_name="swarm")
+        finally:
+            sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(130)
+    except OSError as error:
+        # Python would try the same write again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(f"error: cannot write the output: {error.strerror}")

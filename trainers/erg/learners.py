@@ -25,7 +25,7 @@ from trainers.erg.model import (
     model_at,
 )
 from trainers.erg.optimality import Judge
-from trainers.learner import Value
+from trainers.learner import Learner, Value
 from trainers.policy import TablePolicy
 from trainers.tabular.exploration import as_booleans, as_masks
 from trainers.tabular.learners import Replays, TDLearner, TDParams
@@ -62,6 +62,8 @@ class ErgQ(TDLearner[ErgParams]):
     params_model = ErgParams
     memory = "none"
     needs_our_tasks = True
+    knowledge = ("tables.q", "tables.allowed", "tables.replay.", "models.")
+    warm_start = Learner.warm_start  # its values come from planning
 
     def _build(self) -> None:
         task, grid = self.task, self.task.grid

@@ -5,25 +5,19 @@ from typing import Any, ClassVar, Self
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
+from swarm_envs.documents import merged, nested
 from swarm_envs.errors import InputError, unknown
 from swarm_envs.task.loading import TaskLike, load_task
 from trainers.algorithms import learner_class, resolve_params
-from trainers.rllib.envs import SwarmMultiAgentEnv, one_shared_module
+from trainers.rllib.envs import SwarmMultiAgentEnv, one_shared_module, split_env_config
 from trainers.rllib.module import TableLearner, TableModule
-
-_FOR_GRADIENTS = (
-    "lr",
-    "train_batch_size",
-    "_train_batch_size_per_learner",
-    "num_epochs",
-    "minibatch_size",
-    "grad_clip",
-)
+from trainers.rllib.settings import refuse_ignored
 
 
 class SwarmConfig(AlgorithmConfig):
     """A learner's parameters are attributes, so Tune can search over them. None is the default."""
 
+    env_config: dict[str, Any]
     algorithm: ClassVar[type]
     learners_by_name: ClassVar[dict[str, str]]  # the `learner` option; the first is the default
 
@@ -44,11 +38,13 @@ class SwarmConfig(AlgorithmConfig):
         return list(dict.fromkeys(name for model in models for name in model.model_fields))
 
     def task(self, task: TaskLike, **overrides: Any) -> Self:
-        """The task travels inside the config, so workers need no file."""
-        self.env, self.env_config = (
-            SwarmMultiAgentEnv,
-            {"task": load_task(task, **overrides).to_dict()},
-        )
+        """The task travels inside the config, so workers need no file.
+
+        Keys already in `env_config` still apply, unless `overrides` has them too.
+        """
+        switches, earlier = split_env_config(self.env_config)
+        loaded = load_task(task, **merged(nested(earlier), nested(overrides)))
+        self.env, self.env_config = SwarmMultiAgentEnv, {**switches, "task": loaded.to_dict()}
         return self
 
     def training(self, **parameters: Any) -> Self:
@@ -91,9 +87,10 @@ class SwarmConfig(AlgorithmConfig):
         for name in vars(self).keys() - vars(fresh).keys():
             if not name.startswith("_") and name != "class":  # RLlib leaves that one itself
                 raise InputError(unknown("parameter", name, names))
-        for name in set(_FOR_GRADIENTS) - set(names):
-            if getattr(self, name) != getattr(fresh, name):
-                raise InputError(f"{name.lstrip('_')} would have no effect on {self.algo}")
+        # A checkpoint of format 1 may hold settings that were ignored then, and must still open.
+        if not self.in_evaluation and (not self._tables or "format_version" in self._tables):
+            ours = [*names, "learner", "steps_per_iteration", "_tables"]
+            refuse_ignored(self, ours, runners_sample=self.env is not SwarmMultiAgentEnv)
         if self.env is None:
             raise InputError(
                 "name a task with .task(...), or an environment with .environment(...)"
@@ -101,10 +98,6 @@ class SwarmConfig(AlgorithmConfig):
         if self.steps_per_iteration is not None and self.steps_per_iteration < 1:
             raise InputError(
                 f"steps_per_iteration must be 1 or more, not {self.steps_per_iteration}"
-            )
-        if self.num_learners:
-            raise InputError(
-                "these learners run in the algorithm's process: num_learners must be 0"
             )
         super().validate()
 

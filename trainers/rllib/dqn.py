@@ -88,6 +88,7 @@ def stock_config(params: DQNParams, double: bool) -> DQNConfig:
 
 class DQN(Learner[DQNParams]):
     params_model = DQNParams
+    knowledge = ("network.",)
     compiled = False
     double = False
 

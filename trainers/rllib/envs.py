@@ -1,10 +1,12 @@
 """Environments as RLlib's runners need them."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from swarm_envs.core.types import Array
@@ -14,7 +16,8 @@ from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
 
 MODULE_ID = "swarm"
-_NOT_TASK_KEYS = ("task", "render_mode", "split_reward", "number_agents", "as_scored")
+CREATOR = "swarm_envs_creator"  # the key in `env_config` of what makes a foreign environment
+_SWITCHES = ("render_mode", "split_reward", "number_agents", "as_scored")
 
 
 def _to_shared_module(agent: Any, episode: Any = None, **kwargs: Any) -> str:
@@ -26,11 +29,24 @@ def one_shared_module() -> dict[str, Any]:
     return {"policies": {MODULE_ID}, "policy_mapping_fn": _to_shared_module}
 
 
+def split_env_config(env_config: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its switches, and its overrides of the task's keys."""
+    switches = {key: value for key, value in env_config.items() if key in _SWITCHES}
+    overrides = {key: value for key, value in env_config.items() if key not in (*_SWITCHES, "task")}
+    return switches, overrides
+
+
 def task_of(env_config: Mapping[str, Any]) -> Task:
     if "task" not in env_config:
         raise InputError("env_config needs a `task`: a built-in name, a path or a mapping")
-    overrides = {key: value for key, value in env_config.items() if key not in _NOT_TASK_KEYS}
-    return load_task(env_config["task"], **overrides)
+    return load_task(env_config["task"], **split_env_config(env_config)[1])
+
+
+class SharedBox(spaces.Box):
+    """RLlib compares every agent's space with the first, which is slow, and ours are one object."""
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or super().__eq__(other)
 
 
 class _Adapter(MultiAgentEnv):
@@ -89,7 +105,8 @@ class SwarmMultiAgentEnv(_Adapter):
         scored = {"shaping": None, "max_cycles": task.deadline} if config.get("as_scored") else {}
         env = parallel_env(task, config.get("render_mode"), **scored)
         highs = np.array([1] * env.task.observation_size + [env.task.agents] * self._numbered)
-        super().__init__(env, spaces.Box(0, highs.astype(np.float32)), env.action_spaces)
+        moves: dict[str, Any] = dict.fromkeys(env.possible_agents, spaces.Discrete(task.spec.moves))
+        super().__init__(env, SharedBox(0, highs.astype(np.float32)), moves)
         self._share = 1 / env.task.agents if split else 1.0
 
     def _observed(self, observations: dict[Any, Any]) -> dict[Any, Array]:
@@ -104,7 +121,7 @@ class EnumeratedEnv(_Adapter):
     """Anyone's Parallel or multi-agent environment, observed as (table row, agent number)."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
-        env = config["make"]()
+        env = _make_foreign(config)
         if isinstance(env, MultiAgentEnv):
             agents = sorted(env.possible_agents or env.agents, key=str)
             seen, moves = map(env.get_observation_space, agents), map(env.get_action_space, agents)
@@ -131,6 +148,15 @@ class EnumeratedEnv(_Adapter):
 
     def _row(self, observation: Any) -> int:
         return int(np.ravel_multi_index(tuple(np.ravel(observation) - self._lowest), self._sizes))
+
+
+def _make_foreign(config: Mapping[str, Any]) -> Any:
+    """`config` is the user's own, as each runner gets it, with the creator added."""
+    if CREATOR not in config:
+        return config["make"]()  # format 1 bound the user's config in
+    theirs = copy.copy(config if isinstance(config, EnvContext) else EnvContext(dict(config), 0))
+    creator = theirs.pop(CREATOR)
+    return creator(**theirs) if isinstance(creator, type) else creator(theirs)
 
 
 def _the_one(found: Any, what: str) -> Any:

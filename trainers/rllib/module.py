@@ -1,5 +1,6 @@
 """Tables as an RLModule, and the RLlib Learner that holds it."""
 
+import copy
 import logging
 from typing import Any
 
@@ -12,7 +13,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.task.loading import load_task
-from trainers.policy import memory_size, table_rows
+from trainers.policy import TablePolicy, memory_size, table_rows
 from trainers.rllib.envs import MODULE_ID
 from trainers.tabular.exploration import epsilon_at
 from trainers.tabular.td import td_update
@@ -42,6 +43,8 @@ class TableModule(TorchRLModule):
         )
         self.register_buffer("actions", torch.zeros(shape[:2], dtype=torch.int64))
         self.steps = 0
+        self.learned: dict[str, Array] = {}  # what the learner knows besides these tables
+        self.was_set = False  # from outside, since the learner last showed its tables
         self.draw_as(0)
 
     def draw_as(self, runner: int) -> None:
@@ -80,15 +83,24 @@ class TableModule(TorchRLModule):
         ranks = 1 + self._random.random((draws, values.shape[1]))
         return {Columns.ACTIONS: torch.from_numpy((candidates * ranks).argmax(1))}
 
-    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def show(self, policy: TablePolicy, learned: dict[str, Array], steps: int) -> None:
+        tables = {"values": policy.values, "actions": policy.actions}
+        self.set_state({**tables, "learned": learned, "steps": steps})
+        self.was_set = False
+
+    def get_state(self, *args: Any, inference_only: bool = False, **kwargs: Any) -> dict[str, Any]:
         # RLlib's own would round float64 to float32.
         tables = {name: buffer.numpy().copy() for name, buffer in self.named_buffers()}
-        return {**tables, "steps": self.steps}
+        learned = {} if inference_only else copy.deepcopy(self.learned)
+        return {**tables, "learned": learned, "steps": self.steps}
 
     def set_state(self, state: dict[str, Any]) -> None:
         for name, buffer in self.named_buffers():
+            if np.size(state[name]) != buffer.numel():
+                raise InputError(f"the weights do not fit this task and algorithm, at {name}")
+        for name, buffer in self.named_buffers():
             buffer.numpy()[...] = state[name].reshape(buffer.shape)
-        self.steps = int(state["steps"])
+        self.learned, self.steps, self.was_set = state.get("learned", {}), int(state["steps"]), True
         self.draw_as(self._runner)
 
 

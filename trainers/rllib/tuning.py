@@ -92,10 +92,10 @@ def _domain(search: Search) -> Any:
         return tune.grid_search(list(search.grid)) if len(search.grid) > 1 else search.grid[0]
     if search.choice:
         return tune.choice(list(search.choice))
-    whole = isinstance(search.values[0], int)
-    if search.uniform:
-        return tune.randint(*search.values) if whole else tune.uniform(*search.values)
-    return tune.lograndint(*search.values) if whole else tune.loguniform(*search.values)
+    low, high = search.values
+    if isinstance(low, int):  # Tune leaves out a whole range's upper end
+        return (tune.randint if search.uniform else tune.lograndint)(low, high + 1)
+    return (tune.uniform if search.uniform else tune.loguniform)(low, high)
 
 
 def _param_space(sweep: Sweep, task: dict[str, Any]) -> dict[str, Any]:
@@ -123,13 +123,7 @@ def _new_tuner(sweep: Sweep, algorithm: type, space: dict[str, Any], root: str, 
         scheduler = ASHAScheduler(max_t=spec.iterations, grace_period=grace, reduction_factor=2)
     elif spec.scheduler == "pbt":
         changing = {key: search for key, search in spec.params.items() if not search.grid}
-        scheduler = PopulationBasedTraining(
-            time_attr="training_iteration",
-            perturbation_interval=max(spec.iterations // 4, 1),
-            hyperparam_mutations={key: _domain(search) for key, search in changing.items()},
-            custom_explore_fn=lambda config: _within(config, changing),
-            log_config=False,
-        )
+        scheduler = _population(changing, spec.iterations)
     return tune.Tuner(
         algorithm,
         param_space=space,
@@ -157,12 +151,24 @@ def _new_tuner(sweep: Sweep, algorithm: type, space: dict[str, Any], root: str, 
     )
 
 
+def _population(changing: dict[str, Search], iterations: int) -> PopulationBasedTraining:
+    return PopulationBasedTraining(
+        time_attr="training_iteration",
+        perturbation_interval=max(iterations // 4, 1),
+        hyperparam_mutations={
+            # Given a list, Tune steps to a neighbour in it.
+            key: list(search.choice) if search.choice else _domain(search)
+            for key, search in changing.items()
+        },
+        custom_explore_fn=lambda config: _within(config, changing),
+        log_config=False,
+    )
+
+
 def _within(config: dict[str, Any], searches: dict[str, Search]) -> dict[str, Any]:
-    """Tune perturbs by a factor, which can leave the range or the list."""
+    """Tune perturbs by a factor, which can leave the range."""
     for name, search in searches.items():
-        if search.choice:
-            config[name] = min(search.choice, key=lambda value: abs(value - config[name]))
-        else:
+        if not search.choice:
             config[name] = min(max(config[name], search.values[0]), search.values[1])
     return config
 

@@ -1,12 +1,14 @@
 """The learners that run the TD loop, and their parameters."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from swarm_envs.core.random import Purpose, new_stream
+from swarm_envs.core.types import Array
 from swarm_envs.errors import InputError
 from swarm_envs.task.spec import Chance
 from trainers.learner import Learner, Params, Rate, Value
@@ -68,6 +70,7 @@ T = TypeVar("T", bound=TDParams)
 
 class TDLearner(Learner[T]):
     needs_our_tasks = False
+    knowledge: tuple[str, ...] = ("tables.replay.",)  # the Q-values are the policy's own
 
     def _build(self) -> None:
         task, params = self.task, self.params
@@ -127,6 +130,10 @@ class TDLearner(Learner[T]):
 
     def _parts(self) -> dict[str, Any]:
         return {"tables": self.tables}
+
+    def warm_start(self, values: Array, learned: Mapping[str, Array]) -> None:
+        self.restore(learned)
+        self.tables.q[...] = values.reshape(self.tables.q.shape)
 
     def policy(self) -> TablePolicy:
         return self.greedy_policy()

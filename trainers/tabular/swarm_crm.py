@@ -27,6 +27,7 @@ class CRMParams(Params):
 
 class SwarmCRM(Learner[CRMParams]):
     params_model = CRMParams
+    knowledge = ("tables.",)
 
     def _build(self) -> None:
         task = self.task
