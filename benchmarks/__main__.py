@@ -6,7 +6,7 @@ import platform
 from benchmarks import suites
 from benchmarks.rllib import rllib
 from benchmarks.weights import weights
-from trainers.formatting import table
+from trainers.evaluation.formatting import table
 
 SUITES = {
     suite.__name__: suite

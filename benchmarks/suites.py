@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks import workloads as work
 from benchmarks.clock import REPEATS, one_core, peer_rate, process_cost, rate
 from swarm_envs import load_task
-from swarm_envs.documents import write_yaml
+from swarm_envs.support.documents import write_yaml
 
 Rows = Iterator[dict[str, Any]]
 PICKUP, SCATTERED = "PickupDelivery-v0", "PickupDeliveryScattered-v0"
@@ -190,7 +190,7 @@ def start_up() -> Rows:
             "what": "a later one, on another task",
             "seconds": median(*train, SCATTERED, "--out", folder + "/{}"),
         }
-        loading = "import trainers.cli, trainers.training, trainers.plots"
+        loading = "import trainers.cli, trainers.runs.training, trainers.evaluation.plots"
         yield {"what": "its imports alone", "seconds": median("-c", loading)}
         yield {"what": "its evaluations, plot and GIF", "seconds": _finishing_seconds(folder)}
 

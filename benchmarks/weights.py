@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from benchmarks.clock import one_core
 from benchmarks.suites import Rows
 from swarm_envs.gossip.graphs import adjacency, fixed_graph
+from swarm_envs.gossip.spec import GossipSpec
 from swarm_envs.gossip.spectrum import spectral_gap
 from swarm_envs.gossip.weights import by_mirror_ascent, by_sdp
-from swarm_envs.task.spec import GossipSpec
 
 
 def uniform(graph: csr_array) -> csr_array:

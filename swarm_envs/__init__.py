@@ -1,8 +1,8 @@
 """Swarm environments whose mechanics include a reward machine and a gossip channel."""
 
-from swarm_envs.errors import InputError
+from swarm_envs.envs.registry import env, gym_env, parallel_env, register_tasks, vector_env
 from swarm_envs.machine.reward_machine import RewardMachine
-from swarm_envs.registry import env, gym_env, parallel_env, register_tasks, vector_env
+from swarm_envs.support.errors import InputError
 from swarm_envs.task.loading import load_task, task_names
 from swarm_envs.task.task import Task
 

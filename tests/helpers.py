@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from swarm_envs.core.random import Purpose, new_stream
-from trainers.session import Session
+from trainers.runs.session import Session
 
 ROOT = Path(__file__).parents[1]
 MOVES = [(0, -1), (0, 1), (-1, 0), (1, 0), (0, 0)]
@@ -29,7 +29,7 @@ def sequence(*guards):
 
 
 def positions(env):
-    y, x = np.divmod(env.worlds.arrays.cell[0].astype(int), env.task.grid.width)
+    y, x = np.divmod(env.worlds.arrays.bodies.cell[0].astype(int), env.task.grid.width)
     return x, y
 
 

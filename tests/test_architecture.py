@@ -1,5 +1,6 @@
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,27 @@ from pathlib import Path
 import networkx as nx
 from helpers import ROOT
 
+from trainers.base.algorithms import ALGORITHMS
+from trainers.base.senses import Senses
+
 PACKAGES = ("swarm_envs", "trainers", "tune_configs")
+LAYERS = [
+    ["trainers.cli"],
+    ["trainers.experiments"],
+    ["trainers.rllib"],
+    ["trainers.runs"],
+    ["trainers.evaluation"],
+    ["trainers.crm", "trainers.erg"],
+    ["trainers.td"],
+    ["trainers.planning"],
+    ["trainers.base", "tune_configs"],
+    ["swarm_envs.envs"],
+    ["swarm_envs.render", "swarm_envs.check"],
+    ["swarm_envs.task"],
+    ["swarm_envs.machine", "swarm_envs.gossip"],
+    ["swarm_envs.core"],
+    ["swarm_envs.support"],
+]
 HEAVY = {"numba", "ray", "torch", "cvxpy", "matplotlib"}
 
 
@@ -21,7 +42,8 @@ def imports():
                 yield from ((module, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 for alias in node.names:
-                    is_module = (ROOT / node.module.replace(".", "/") / f"{alias.name}.py").exists()
+                    inside = ROOT / node.module.replace(".", "/") / alias.name
+                    is_module = inside.is_dir() or inside.with_suffix(".py").exists()
                     yield module, f"{node.module}.{alias.name}" if is_module else node.module
 
 
@@ -29,16 +51,44 @@ def python(code, **options):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
 
 
-def test_imports_run_one_way():
-    edges = set(imports())
+def layer(module):
+    """Its place in LAYERS. A top package and its two aliases stand above all that it holds."""
+    for place, packages in enumerate(LAYERS):
+        if any(f"{module}.".startswith(f"{package}.") for package in packages):
+            return place
+    assert module in ("trainers", "trainers.learner", "trainers.sweeps", "swarm_envs"), module
+    return layer("swarm_envs.envs") - 0.5 if module == "swarm_envs" else -1
+
+
+def test_each_package_imports_only_those_below_it():
+    edges = {(one, other) for one, other in imports() if other.startswith(PACKAGES)}
     for module, imported in edges:
-        top = imported.partition(".")[0]
-        assert not (module.startswith("swarm_envs") and top in ("trainers", "tune_configs")), module
-        assert top not in ("ray", "torch") or module.startswith("trainers.rllib"), module
-        if module.startswith("swarm_envs.core") and top == "swarm_envs":
-            assert imported.startswith(("swarm_envs.core", "swarm_envs.errors")), module
-        assert not imported.startswith("trainers.cli") or module.startswith("trainers.cli"), module
+        same_package = module.split(".")[:2] == imported.split(".")[:2]
+        assert same_package or layer(module) < layer(imported), (module, imported)
+        if module.startswith("swarm_envs.core.consensus"):
+            assert not re.match(r"swarm_envs.core.(bodies|world)", imported), module
     assert list(nx.simple_cycles(nx.DiGraph(edges))) == []
+
+
+def test_only_the_rllib_package_imports_ray_or_torch():
+    importers = {module for module, name in imports() if name.split(".")[0] in ("ray", "torch")}
+    assert {".".join(module.split(".")[:2]) for module in importers} == {"trainers.rllib"}
+
+
+def test_the_environments_name_no_learner():
+    names = "|".join(name for name in ALGORITHMS if len(name) > 1)
+    for path in (ROOT / "swarm_envs").rglob("*.py"):
+        assert not re.search(rf"\b({names})\b", path.read_text()), path
+
+
+def test_no_learner_reads_the_world():
+    """A learning rule may hand its `Stage` on, but not look inside it."""
+    for package in ("td", "crm", "erg", "planning"):
+        for path in (ROOT / "trainers" / package).glob("*.py"):
+            assert not re.search(r"\bstage\.\w|worlds\.(arrays|true_states)", path.read_text()), (
+                path
+            )
+    assert not {"moments", "true_label", "state", "stuck"} & set(Senses._fields)
 
 
 def test_help_imports_nothing_heavy():
@@ -75,7 +125,7 @@ def test_a_cached_kernel_does_not_survive_an_edit_to_another_file():
     shutil.copytree(ROOT / "swarm_envs", "swarm_envs", ignore=shutil.ignore_patterns("__pycache__"))
     code = "import swarm_envs; print(swarm_envs.load_task('Shuttle-v0').rules.cell_label.any())"
     assert python(code).stdout == "True\n"
-    types = Path("swarm_envs/core/types.py")
+    types = Path("swarm_envs/core/consensus/types.py")
     types.write_text(types.read_text().replace("TOLERANCE = 1e-9", "TOLERANCE = 9.0"))
     assert python(code).stdout == "False\n"
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import MOVES, sequence
 
 from swarm_envs import load_task, task_names
-from swarm_envs.task.diagnosis import check
+from swarm_envs.check.diagnosis import check
 
 BASE = {"map": "S..a....b", "machine": sequence("a", "b")}
 

@@ -79,13 +79,15 @@ def trajectory_digest(name):
     """Half of the steps follow the shortest route, so that the machine moves too."""
     env, random = swarm_envs.vector_env(name), np.random.RandomState(0)
     task, arrays, digest = env.task, env.worlds.arrays, hashlib.sha256()
-    distance = np.where(task.steps_to_success < 0, 999, task.steps_to_success)
+    distance = np.where(task.body.steps_to_success < 0, 999, task.body.steps_to_success)
     env.reset(seed=0)
     for _ in range(300):
-        ahead = distance[arrays.belief[0, :, None], task.grid.step_to[arrays.cell[0]]]
+        ahead = distance[
+            arrays.consensus.belief[0, :, None], task.grid.step_to[arrays.bodies.cell[0]]
+        ]
         moves = random.randint(task.spec.moves, size=task.agents, dtype=np.int64)
         results = env.step((ahead.argmin(1) if random.rand() < 0.5 else moves)[None])
-        for part in (*results[:4], arrays.estimates.round(6)):
+        for part in (*results[:4], arrays.consensus.estimates.round(6)):
             digest.update(part.tobytes())
     digest.update(repr((task.deadline, task.spec.max_cycles, task.shortest_steps)).encode())
     return digest.hexdigest()[:16]

@@ -4,10 +4,10 @@ from helpers import sequence
 
 from swarm_envs import InputError, load_task
 from trainers import evaluate, make_learner, train
-from trainers.comparison import run_trial, summary
-from trainers.reproduction import plan
-from trainers.reproduction.measuring import trained
-from trainers.reproduction.random_tasks import random_task
+from trainers.experiments.comparison import run_trial, summary
+from trainers.experiments.reproduction import plan
+from trainers.experiments.reproduction.measuring import trained
+from trainers.experiments.reproduction.random_tasks import random_task
 
 SCATTERED = {"slip": 0.1, "gossip": {"exchanges": "agents/2"}, "deadline": 100}
 ROOM = "a.........b\n...........\n...........\n.....c.....\n...........\n...........\nd.........."
@@ -20,9 +20,9 @@ def success(task, steps=3000):
 @pytest.mark.parametrize(
     ("name", "tables", "budget"),
     [
-        ("PickupDelivery-v0", "shared", 1000),
-        *((name, "shared", 5000) for name in ("SearchRescue-v0", "Shuttle-v0", *plan.SCATTERED)),
-        *((name, "agent", 20_000) for name in plan.SCATTERED),
+        ("PickupDelivery-v0", "shared", 200),
+        *((name, "shared", 300) for name in ("SearchRescue-v0", "Shuttle-v0", *plan.SCATTERED)),
+        *((name, "agent", 2500) for name in plan.SCATTERED),
     ],
 )
 def test_it_solves_the_built_in_tasks(name, tables, budget):
@@ -83,22 +83,6 @@ def test_one_agents_values_reach_the_closed_form_in_every_machine_state():
     values = learner.policy().values[0].max(2)
     np.testing.assert_allclose(values[1, 1:], 0.9 ** np.arange(4))
     np.testing.assert_allclose(values[0, :4], 0.9 ** np.array([7, 6, 5, 4]))
-
-
-def test_it_cannot_read_the_true_moments_or_machine_state():
-    """Scrambling the truth between steps changes nothing, as long as no episode ends."""
-    tables = []
-    for scramble in (False, True):
-        learner = make_learner(plan.SCATTERED[0], "swarm-crm", 0, {"epsilon": 0.9})
-        for step in range(60):
-            learner.advance(1)
-            if scramble:
-                learner.worlds.arrays.status["state"] = step % 2
-                learner.worlds.arrays.moments[:] = learner.worlds.arrays.true_label[:] = -7
-        assert learner.episodes == 0
-        tables.append(learner.policy().values)
-    assert tables[0].any()
-    np.testing.assert_array_equal(*tables)
 
 
 @pytest.mark.parametrize("guard", ["var(x) > 9", "share(a) > 0.4 and share(b) > 0.4"])

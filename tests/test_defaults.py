@@ -9,9 +9,9 @@ from helpers import case, open_room, sequence
 
 import swarm_envs
 from swarm_envs import InputError, RewardMachine, load_task
-from swarm_envs.task.diagnosis import check
+from swarm_envs.check.diagnosis import check
 from trainers import evaluate, load_policy, make_learner, train
-from trainers.algorithms import ALGORITHMS
+from trainers.base.algorithms import ALGORITHMS
 
 STEPS = 5000
 
@@ -36,7 +36,7 @@ def test_a_plain_loop_over_the_file_matches_eval(name, swarm):
 )
 def test_no_learner_changes_the_gossip(algo):
     task = load_task(case("patrol"))
-    assert (task.rules.channel.exchanges, task.rules.channel.confirm > 0) == (25, True)
+    assert (task.rules.channel.exchanges, task.rules.confirming.streak > 0) == (25, True)
     assert make_learner(task, algo).task.spec.gossip == task.spec.gossip
 
 
@@ -73,13 +73,13 @@ def test_patience_without_confirming_is_refused():
 
 def test_auto_is_off_only_for_a_swarm_that_can_stay_one_body():
     body = {"map": "a.S.b", "machine": sequence("a", "b")}
-    assert load_task(body).rules.channel.confirm == 0
-    assert load_task(body, slip=0.01).rules.channel.confirm > 0
-    assert load_task(case("wildfire")).rules.channel.confirm > 0
+    assert load_task(body).rules.confirming.streak == 0
+    assert load_task(body, slip=0.01).rules.confirming.streak > 0
+    assert load_task(case("wildfire")).rules.confirming.streak > 0
     for guard, needed in ("a", False), ("var(x) > 1", True):
         endless = {"start": 0, "edges": [{"from": 0, "when": guard, "to": 0, "reward": 1}]}
         assert (
-            load_task(body, machine=endless | {"success": []}).rules.channel.confirm > 0
+            load_task(body, machine=endless | {"success": []}).rules.confirming.streak > 0
         ) == needed
 
 

@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT
 
 from swarm_envs import load_task
-from swarm_envs.task.diagnosis import check
+from swarm_envs.check.diagnosis import check
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # `make test` is what is running, and `make bench` installs peers, so those two are only planned.

@@ -6,10 +6,11 @@ from scipy.sparse import csr_array
 import swarm_envs
 from swarm_envs import InputError, load_task
 from trainers import evaluate, make_learner
-from trainers.erg import planner
 from trainers.erg.optimality import Judge
-from trainers.reproduction import erg
-from trainers.reproduction.measuring import trained
+from trainers.erg.ppferg import choose_by_utility, ppferg
+from trainers.experiments.reproduction import erg
+from trainers.experiments.reproduction.measuring import trained
+from trainers.planning.mdp import MDP, grid_transitions
 
 PRESETS = pytest.mark.parametrize("params", [{}, {"preset": "paper"}], ids=["defaults", "paper"])
 
@@ -69,7 +70,7 @@ def test_the_initial_preservation_goal_is_never_broken(params):
     learner = make_learner(task, "erg-q", 0, {"epsilon": 0.5, **params})
     for _ in range(3000):
         learner.advance(1)
-        assert not task.grid.zones["B"].flat[learner.worlds.arrays.cell[0]].any()
+        assert not task.grid.zones["B"].flat[learner.worlds.arrays.bodies.cell[0]].any()
     assert returns(learner.policy()) == [23] * 3
 
 
@@ -135,10 +136,10 @@ def test_ppferg_matches_a_linear_program_and_its_choice_attains_that(seed):
     if seed % 2:
         task = load_task("ErgGrid-v0", map={"seed": seed, "size": 8})
         transitions, available = (
-            planner.grid_transitions(task.grid.step_to, 0.2),
+            grid_transitions(task.grid.step_to, 0.2),
             task.grid.available,
         )
-        goal, safe = task.goal, task.grid.symbols.ravel() == "."
+        goal, safe = task.erg.goal, task.grid.symbols.ravel() == "."
     else:
         chances = (
             random.random((90, 30)) * (random.random((90, 30)) < 0.05) + np.eye(30).repeat(3, 0) / 9
@@ -148,13 +149,11 @@ def test_ppferg_matches_a_linear_program_and_its_choice_attains_that(seed):
             np.ones((30, 3), bool),
         )
         goal, safe = np.arange(30) == 0, random.random(30) < 0.8
-    mdp, inside = planner.MDP(transitions, available, np.zeros(len(goal)), goal), safe & ~goal
-    best, plan = linear_program(mdp, safe, goal), planner.ppferg(mdp, safe, goal)
+    mdp, inside = MDP(transitions, available, np.zeros(len(goal)), goal), safe & ~goal
+    best, plan = linear_program(mdp, safe, goal), ppferg(mdp, safe, goal)
     np.testing.assert_allclose(plan.probability[inside], best[inside], atol=1e-6)
 
-    actions = planner.choose_by_utility(
-        mdp, plan, safe | goal, goal, random.random(available.shape)
-    )
+    actions = choose_by_utility(mdp, plan, safe | goal, goal, random.random(available.shape))
     only_those = mdp._replace(available=np.eye(available.shape[1], dtype=bool)[actions])
     np.testing.assert_allclose(linear_program(only_those, safe, goal), best, atol=1e-6)
 

@@ -9,9 +9,9 @@ from PIL import Image
 
 from benchmarks import workloads
 from swarm_envs import load_task
-from swarm_envs.documents import write_yaml
-from trainers.comparison import Trial, band, summary
-from trainers.reproduction import report
+from swarm_envs.support.documents import write_yaml
+from trainers.experiments.comparison import Trial, band, summary
+from trainers.experiments.reproduction import report
 
 
 def test_compare_gives_trains_numbers_whatever_the_number_of_jobs(swarm):

@@ -10,7 +10,7 @@ from helpers import open_room
 from swarm_envs import InputError, load_task, vector_env
 from swarm_envs.gossip import weights
 from swarm_envs.gossip.bounds import lambda2
-from trainers.reproduction.gossip_error import simulate
+from trainers.experiments.reproduction.gossip_error import simulate
 
 
 def task_on(graph, agents=None, **gossip):

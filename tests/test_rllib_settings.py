@@ -21,7 +21,7 @@ from swarm_envs import InputError
 from trainers import rllib
 from trainers.rllib import tuning
 from trainers.rllib.configs import CONFIGS
-from trainers.sweeps import Search
+from trainers.runs.sweeps import Search
 
 SMALL = {
     "map": "S..a\n....\nb...",

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same_state
+from helpers import assert_same_state, sequence
 from PIL import Image
 
 import swarm_envs
 from swarm_envs import InputError
-from trainers import load_policy, make_learner, train
-from trainers.archives import read_archive
-from trainers.evaluation import steps_to_solve
-from trainers.runs import csv_text
+from swarm_envs.task.loading import load_task
+from trainers import evaluate, load_policy, make_learner, train
+from trainers.base.archives import read_archive
+from trainers.base.policy import TablePolicy
+from trainers.evaluation.scores import steps_to_solve
+from trainers.runs.folder import csv_text
 
 TASK = "PickupDeliveryScattered-v0"
 
@@ -40,7 +42,6 @@ def test_a_run_folder_is_whole_and_stands_alone(swarm):
     assert json.loads(Path("run/config.json").read_text())["versions"]["numba"]
     rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
     assert [int(row["env_steps"]) for row in rows] == list(range(0, 1001, 100))
-    assert float(rows[-1]["estimate_error"]) > 0 < float(rows[-1]["wrong_state_share"])
     assert Image.open("run/curve.png").width > 500
     assert Image.open("run/episode.gif").n_frames == swarm("render", "run")["steps"] + 1
     assert result["success_rate"] >= 0.95
@@ -185,3 +186,30 @@ def test_a_damaged_policy_is_refused_or_unharmed():
 
 def test_formulas_stay_text_in_a_csv():
     assert csv_text([{"name": "=1+1", "value": -1}]).split() == ["name,value", "'=1+1,-1"]
+
+
+def test_the_figures_of_a_score_have_their_closed_forms():
+    def staying(task):
+        task = load_task(task)
+        shape = 1, len(task.states), task.grid.cells
+        return TablePolicy(task, "machine_state", np.full(shape, 4), np.zeros((*shape, 5)))
+
+    # Two silent agents four cells apart are each two from their mean, and one is wrong throughout.
+    apart = {"map": "a...b", "agents": 2, "starts": [[0, 0], [4, 0]], "deadline": 10}
+    scores = evaluate(
+        staying(apart | {"machine": sequence("a", "b"), "gossip": {"exchanges": 0}}), 3
+    )
+    assert (scores["estimate_error"], scores["wrong_state_share"], scores["mean_steps"]) == (
+        2,
+        0.5,
+        10,
+    )
+    # One step, which slips west with a chance of 0.5 / 5, and as often east.
+    machine = sequence("a") | {"failure": "lost"}
+    machine["edges"].append({"from": 0, "when": "f", "to": "lost"})
+    scores = evaluate(
+        staying({"map": "fSa", "agents": 1, "slip": 0.5, "deadline": 1, "machine": machine}), 20_000
+    )
+    assert [
+        scores[key] for key in ("success_rate", "failure_rate", "mean_return")
+    ] == pytest.approx([0.1] * 3, abs=0.01)

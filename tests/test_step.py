@@ -82,9 +82,9 @@ def test_estimates_follow_equations_5_to_7_and_keep_the_true_mean(graph):
         for i, j in numbered(env.meetings()):
             zeta[:, i] = zeta[:, j] = (zeta[:, i] + zeta[:, j]) / 2
         zeta += theta() - before
-        np.testing.assert_allclose(env.worlds.arrays.estimates[0], zeta, atol=1e-9)
+        np.testing.assert_allclose(env.worlds.arrays.consensus.estimates[0], zeta, atol=1e-9)
         np.testing.assert_allclose(
-            env.worlds.arrays.estimates[0].mean(1), theta().mean(1), atol=1e-9
+            env.worlds.arrays.consensus.estimates[0].mean(1), theta().mean(1), atol=1e-9
         )
 
 
@@ -160,7 +160,7 @@ def test_labels_and_machines_match_a_plain_reading(agents, many):
         truth, reward, _ = machine.step(truth, label(x.mean(), y.mean(), np.mean(x**2), on_c, 0))
         assert set(rewards.values()) == {reward}
         paid.add(reward)
-        for agent, estimates in enumerate(env.worlds.arrays.estimates[0, rows].T):
+        for agent, estimates in enumerate(env.worlds.arrays.consensus.estimates[0, rows].T):
             beliefs[agent] = machine.step(beliefs[agent], label(*estimates, margin)).state
         assert [machine.states[seen.argmax()] for seen in observations.values()] == beliefs
     assert len(paid) >= 3
@@ -219,7 +219,7 @@ def test_slip_noise_stuck_and_loss_have_their_stated_rates():
     assert ((after_one_step(0, stuck=0.05)[0].cell == 4).sum(1) == 5).all()
     arrays, observations = after_one_step(4, noise=0.2)
     sensed = (observations[..., :2] @ [2, 6]).astype(int)
-    assert (arrays.cell == 4).all()
+    assert (arrays.bodies.cell == 4).all()
     assert shares(sensed) == pytest.approx([0.05] * 4 + [0.8], abs=0.006)
     arrays = after_one_step(4, gossip={"exchanges": 100, "loss": 0.3})[0]
     assert arrays.status["meetings"].mean() == pytest.approx(70, abs=1)
@@ -267,7 +267,7 @@ def test_confirming_needs_agreement_spreads_and_never_adopts_an_ending():
         env.reset(seed=0)
         for _ in range(200):
             env.step(dict.fromkeys(env.agents, 4))
-        assert env.worlds.arrays.belief.any() == fooled
+        assert env.worlds.arrays.consensus.belief.any() == fooled
 
 
 def test_observations_hold_nothing_of_the_other_agents_without_gossip():
@@ -330,7 +330,7 @@ def test_a_bad_action_is_refused_and_changes_nothing(change, message):
     env.reset()
     with pytest.raises(InputError, match=message):
         env.step(dict.fromkeys(env.agents, 1) | change)
-    assert not env.worlds.arrays.cell.any()
+    assert not env.worlds.arrays.bodies.cell.any()
 
 
 def test_other_misuse_is_named():
@@ -370,3 +370,47 @@ def test_statistics_add_up(bound, paid):
     env.reset()
     observations, rewards, *_ = env.step(dict.fromkeys(env.agents, 4))
     assert rewards["agent_0"] == observations["agent_0"][0] == paid
+
+
+def test_state_holds_the_true_moments_state_positions_and_beliefs():
+    task = {
+        "map": "a...b\n.....\n.....",
+        "agents": 2,
+        "starts": [[0, 0], [4, 2]],
+        "machine": sequence("share(a) > 0.4", "b"),
+    }
+    env = swarm_envs.parallel_env(task, gossip={"exchanges": 0})
+    env.reset()
+    env.step(dict.fromkeys(env.agents, 4))
+    moments, state, places, beliefs = [0.5, 0.5, 0.5], [0, 1, 0], [0, 0, 1, 1], [0.5, 0]
+    assert env.state().tolist() == [*moments, *state, *places, *beliefs]
+
+
+def test_neighbour_labels_are_those_that_the_four_moves_reach():
+    task = {"map": ".a.\n#Sb\n...", "agents": 1, "machine": sequence("a", "b")}
+    seen, _ = swarm_envs.gym_env(task, observe=["neighbour_labels"]).reset()
+    assert seen.reshape(4, 2).tolist() == [[1, 0], [0, 0], [0, 0], [0, 1]]
+
+
+def test_groups_that_confirmed_different_branches_end_on_one():
+    edges = [
+        {"from": "start", "when": "a", "to": "left"},
+        {"from": "start", "when": "b", "to": "right"},
+    ]
+    task = {
+        "map": "a.........b",
+        "agents": 6,
+        "starts": [[0, 0], [10, 0]],
+        "machine": {"start": "start", "edges": edges},
+    }
+    env = swarm_envs.parallel_env(task, gossip={"graph": "proximity", "confirm": 2})
+    env.reset(seed=0)
+
+    def beliefs_after(left, right, steps):
+        for _ in range(steps):
+            seen = env.step({a: right if n % 2 else left for n, a in enumerate(env.agents)})[0]
+        return [env.task.states[row[2:].argmax()] for row in seen.values()]
+
+    assert beliefs_after(4, 4, 20) == ["left", "right"] * 3
+    beliefs_after(3, 2, 5)
+    assert beliefs_after(4, 4, 20) == ["left"] * 6

@@ -46,16 +46,17 @@ def test_a_resumed_run_keeps_what_it_had_learned(name, steps):
 
 
 @pytest.mark.parametrize(
-    ("name", "exchanges", "confirming"),
+    ("name", "exchanges", "confirms"),
     [("tiny", 1, False), ("scattered", 4, True), ("qrm", 4, False)],
 )
-def test_a_run_keeps_the_gossip_that_it_was_trained_with(name, exchanges, confirming):
+def test_a_run_keeps_the_gossip_that_it_was_trained_with(name, exchanges, confirms):
     steps = json.loads((copied(name) / "config.json").read_text())["steps"]
     for _ in range(2):
-        channel = load_policy("run").task.rules.channel
-        assert (channel.exchanges, channel.confirm > 0, channel.patience) == (
+        rules = load_policy("run").task.rules
+        channel, confirming = rules.channel, rules.confirming
+        assert (channel.exchanges, confirming.streak > 0, confirming.patience) == (
             exchanges,
-            confirming,
+            confirms,
             0,
         )
         train(None, out="run", resume=True, steps=steps + 10)
@@ -69,7 +70,7 @@ def test_a_run_resumes_with_its_task_file_named_again():
 def test_auto_stays_off_where_it_was_off():
     task = json.loads((SAMPLES / "tiny/config.json").read_text())["task"] | {"deadline": 1}
     task["gossip"]["confirm"] = "auto"
-    assert load_task(task).rules.channel.confirm == 0
+    assert load_task(task).rules.confirming.streak == 0
 
 
 def test_a_checkpoint_may_lack_newer_arrays_and_fields_but_not_hold_unknown_ones():

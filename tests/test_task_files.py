@@ -11,7 +11,7 @@ import yaml
 from helpers import open_room, sequence
 
 from swarm_envs import InputError, load_task, task_names
-from swarm_envs.documents import write_yaml
+from swarm_envs.support.documents import write_yaml
 from swarm_envs.task.loading import BUILT_IN
 
 CLEAN = """\

@@ -7,8 +7,8 @@ from helpers import assert_same_state, learner_draws, sequence, trained_session
 import swarm_envs
 from swarm_envs import InputError, load_task
 from trainers import evaluate, make_learner
-from trainers.algorithms import ALGORITHMS
-from trainers.comparison import run_trial, summary
+from trainers.base.algorithms import ALGORITHMS
+from trainers.experiments.comparison import run_trial, summary
 
 SMALL = {
     "map": "SS..\n.#.a\nb...",
@@ -124,7 +124,7 @@ def test_dyna_q_reaches_the_closed_form_values_where_q_has_not():
 
 @pytest.mark.parametrize(
     ("name", "budget"),
-    [("PickupDelivery-v0", 20_000), ("SearchRescue-v0", 250_000), ("Shuttle-v0", 250_000)],
+    [("PickupDelivery-v0", 20_000), ("SearchRescue-v0", 40_000), ("Shuttle-v0", 50_000)],
 )
 def test_swarm_qrm_solves_the_case_studies(name, budget):
     task = load_task(name)
@@ -169,3 +169,23 @@ def test_bad_parameters_are_named():
         make_learner(SMALL, "swarm-qrm", params={"alhpa": 0.1})
     with pytest.raises(InputError, match="gamma: should be less than 1"):
         make_learner(SMALL, "qas", params={"gamma": 1})
+
+
+@pytest.mark.parametrize("algo", ["swarm-crm", "swarm-qrm", "qas"])
+def test_no_learner_sees_the_true_machine_state(algo):
+    """The true state is set by hand, and stays. No reward is reached, so only a peek could tell."""
+    edges = [{"from": 0, "when": "a", "to": 1}, {"from": 1, "when": "b", "to": 0}]
+    edges += [{"from": "aside", "when": "a", "to": "aside"}]
+    edges += [{"from": 1, "when": "a and var(x) == 0 and var(y) == 0", "to": 1, "reward": 1}]
+    task = SMALL | {"agents": 40, "max_cycles": 1000, "machine": {"start": 0, "edges": edges}}
+    learned = []
+    for hidden in (False, True):
+        learner = make_learner(task, algo)
+        learner.advance(1)
+        status = learner.worlds.arrays.status
+        if hidden:
+            status["state"] = learner.task.states.index("aside")
+        learner.advance(300)
+        assert (learner.task.states[status["state"].item()] == "aside") == hidden
+        learned.append({k: v for k, v in learner.state().items() if k != "world.status"})
+    assert_same_state(*learned)

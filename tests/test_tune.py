@@ -11,11 +11,11 @@ import ray
 from helpers import ROOT, sequence
 from ray.cluster_utils import Cluster
 
-from swarm_envs.documents import write_yaml
+from swarm_envs.support.documents import write_yaml
 from trainers import load_policy, make_learner
 from trainers.rllib.cluster import on_this_machine
 from trainers.rllib.tuning import run_sweep
-from trainers.sweeps import load_sweep, sweep_names
+from trainers.runs.sweeps import load_sweep, sweep_names
 
 SWEEP = """\
 task: mine.yaml
@@ -84,8 +84,8 @@ def test_an_interrupted_sweep_of_format_1_resumes(swarm):
     trials = run_sweep(load_sweep("sweep.yaml"), Path("sweep"), resume=True)["trials"]
     assert [(trial["env_steps"], trial["success_rate"]) for trial in trials] == [(2_000_000, 1)] * 2
     assert first.parent.resolve() in [Path(trial["checkpoint"]).parent for trial in trials]
-    channel = load_policy(trials[0]["checkpoint"]).task.rules.channel
-    assert (channel.confirm > 0, channel.patience) == (True, 0)
+    confirming = load_policy(trials[0]["checkpoint"]).task.rules.confirming
+    assert (confirming.streak > 0, confirming.patience) == (True, 0)
 
 
 def test_an_interrupted_sweep_resumes_and_prints_only_progress():

@@ -7,18 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trainers.algorithms import make_learner
-    from trainers.evaluation import evaluate
-    from trainers.policy import load_policy
-    from trainers.training import train
+    from trainers.base.algorithms import make_learner
+    from trainers.base.policy import load_policy
+    from trainers.evaluation.scores import evaluate
+    from trainers.runs.training import train
 
 __all__ = ["evaluate", "load_policy", "make_learner", "train"]
 
 _HOMES = {
-    "evaluate": "evaluation",
-    "load_policy": "policy",
-    "make_learner": "algorithms",
-    "train": "training",
+    "evaluate": "evaluation.scores",
+    "load_policy": "base.policy",
+    "make_learner": "base.algorithms",
+    "train": "runs.training",
 }
 
 

@@ -1,10 +1,11 @@
 """The kernels that step and observe a batch of worlds."""
 
+from swarm_envs.core.arrays import Array, item_at
 from swarm_envs.core.handle import Handle
 from swarm_envs.core.jit import counting_kernel, kernel, rule
-from swarm_envs.core.observe import observe
-from swarm_envs.core.step import advance, world_at
-from swarm_envs.core.types import Array, Rules, View, World
+from swarm_envs.core.observe import View, observe
+from swarm_envs.core.step import advance
+from swarm_envs.core.world import Rules, World
 
 
 @counting_kernel
@@ -34,7 +35,7 @@ def _advance_worlds(
 ) -> None:
     rules, view, worlds, actions = contents
     for index in range(begin, end):
-        world = world_at(worlds, index)
+        world = item_at(worlds, index)
         advance(rules, world, actions[index])
         if len(observations):
             observe(rules, view, world, observations[index])

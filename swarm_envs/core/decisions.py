@@ -1,9 +1,19 @@
 """Evaluate Boolean formulas that were compiled to jump code."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import kernel, rule
-from swarm_envs.core.types import Array, Decision
+
+
+class Decision(NamedTuple):
+    """Functions from a set of bits to a number, as short-circuit jump code."""
+
+    entry: Array  # [function] first node
+    nodes: Array  # [node, (bit, next if clear, next if set)]; a negative next is ~result
+    table: Array  # [function, bits] results where that is small, else no columns
 
 
 @rule

@@ -13,7 +13,8 @@ from numba.extending import register_jitable
 F = TypeVar("F", bound=Callable[..., Any])
 
 _CORE = Path(__file__).parent
-# The rules allocate nothing. Counting references to their arrays would cost more than they do.
+# `_nrt` is Numba's reference counting, which would take longer than the rules themselves.
+# Without it a function cannot create an array, so every array is made in Python and passed in.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -44,7 +45,7 @@ def _cached(function: F, **options: Any) -> F:
 
 @cache
 def _digest(package: str) -> str:
-    sources = [path.read_bytes() for path in sorted(_CORE.glob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(_CORE.rglob("*.py"))]
     others = (path.read_bytes() for path in sorted((_CORE.parents[1] / package).rglob("*.py")))
     sources += [source for source in others if b"core.jit import" in source]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

@@ -1,9 +1,27 @@
 """Observations: only what each agent could know, scaled to [0, 1]."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import rule
-from swarm_envs.core.types import Array, Rules, View, World
+from swarm_envs.core.world import Rules, World
+
+ABSENT = -1
+
+
+class View(NamedTuple):
+    """Where each part of an observation starts, or `ABSENT`, and what it is made from."""
+
+    position: int
+    machine_state: int
+    labels: int
+    label_history: int
+    estimates: int
+    neighbour_labels: int
+    coordinates: Array  # [cell, axis] in [0, 1]
+    ranges: Array  # [feature, (lowest, 1 / span)]
 
 
 @rule
@@ -15,31 +33,31 @@ def _write_bits(row: Array, start: int, bits: int, count: int) -> None:
 @rule
 def observe(rules: Rules, view: View, world: World, out: Array) -> None:
     """Fill `out[agent]`."""
-    agents, labels = len(world.cell), len(rules.labeller.propositions.entry)
+    agents, labels = len(world.bodies.cell), len(rules.labeller.propositions.entry)
     flat = out.flat
     for index in range(out.size):
         flat[index] = 0
-    if view.position >= 0:
+    if view.position != ABSENT:
         for agent in range(agents):
-            place = view.coordinates[world.sensed[agent]]
+            place = view.coordinates[world.bodies.sensed[agent]]
             out[agent, view.position], out[agent, view.position + 1] = place[0], place[1]
-    if view.machine_state >= 0:
+    if view.machine_state != ABSENT:
         for agent in range(agents):
-            out[agent, np.uint32(view.machine_state + world.belief[agent])] = 1
-    if view.labels >= 0:
+            out[agent, np.uint32(view.machine_state + world.consensus.belief[agent])] = 1
+    if view.labels != ABSENT:
         for agent in range(agents):
-            _write_bits(out[agent], view.labels, world.label[agent], labels)
-    if view.label_history >= 0:
+            _write_bits(out[agent], view.labels, world.consensus.label[agent], labels)
+    if view.label_history != ABSENT:
         for agent in range(agents):
-            _write_bits(out[agent], view.label_history, world.history[agent], labels)
-    if view.estimates >= 0:
+            _write_bits(out[agent], view.label_history, world.consensus.history[agent], labels)
+    if view.estimates != ABSENT:
         for feature in range(len(view.ranges)):
             lowest, scale = view.ranges[feature, 0], view.ranges[feature, 1]
             for agent in range(agents):
-                scaled = (world.estimates[feature, agent] - lowest) * scale
+                scaled = (world.consensus.estimates[feature, agent] - lowest) * scale
                 out[agent, view.estimates + feature] = min(max(scaled, 0.0), 1.0)
-    if view.neighbour_labels >= 0:
+    if view.neighbour_labels != ABSENT:
         for agent in range(agents):
             for move in range(4):
-                label = rules.cell_label[rules.arena.step_to[world.sensed[agent], move]]
+                label = rules.cell_label[rules.arena.step_to[world.bodies.sensed[agent], move]]
                 _write_bits(out[agent], view.neighbour_labels + move * labels, label, labels)

@@ -4,9 +4,9 @@ from enum import IntEnum
 
 import numpy as np
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import rule
-from swarm_envs.core.types import Array
-from swarm_envs.errors import InputError
+from swarm_envs.support.errors import InputError
 
 
 class Purpose(IntEnum):

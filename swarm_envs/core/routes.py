@@ -1,7 +1,7 @@
 """Breadth-first search over pairs of a machine state and a cell."""
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import kernel
-from swarm_envs.core.types import Array
 
 UNREACHABLE = -1
 

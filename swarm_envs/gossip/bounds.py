@@ -1,13 +1,21 @@
 """Bounds on the error of the gossiped estimates (Theorem 1, corrected)."""
 
 import math
+from typing import Protocol
 
+from swarm_envs.core.world import Graph, Rules
 from swarm_envs.gossip.channel import weight_matrix
 from swarm_envs.gossip.spectrum import spectral_gap
-from swarm_envs.task.task import Task
 
 
-def lambda2(task: Task) -> float | None:
+class Swarm(Protocol):
+    """A task, as far as its gossip goes."""
+
+    agents: int
+    rules: Rules
+
+
+def lambda2(task: Swarm) -> float | None:
     """The second eigenvalue of one exchange's expected matrix.
 
     None for a proximity graph, and for a mesh of over a million edges.
@@ -15,9 +23,9 @@ def lambda2(task: Task) -> float | None:
     channel = task.rules.channel
     if task.agents == 1:
         return 0.0
-    if len(channel.reach):
+    if channel.graph == Graph.PROXIMITY:
         return None
-    if not len(channel.first):
+    if channel.graph == Graph.COMPLETE:
         return 1 - 1 / (task.agents - 1)
     gap = spectral_gap(weight_matrix(channel))
     return None if gap is None else max(1 - gap, 0.0)

@@ -5,82 +5,91 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from swarm_envs import limits
-from swarm_envs.core.types import Array, Channel
-from swarm_envs.errors import KeyedError
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.types import Radio
+from swarm_envs.core.consensus.types import TOLERANCE, Confirming
+from swarm_envs.core.world import Channel, Graph
 from swarm_envs.gossip.graphs import fixed_graph, hops_across
-from swarm_envs.task.grid import Grid
-from swarm_envs.task.spec import TaskSpec
+from swarm_envs.gossip.spec import GossipSpec
+from swarm_envs.support import limits
+from swarm_envs.support.errors import KeyedError
 
 DEFAULT_RANGE = 3.0
+_FEWEST_HOPS = 3
 
 
-def compile_channel(spec: TaskSpec, grid: Grid, moves_as_one: bool) -> Channel:
-    """`moves_as_one`: the swarm cannot drift apart, and has no need to split."""
-    gossip, agents = spec.gossip, spec.agents
-    exchanges = gossip.exchanges_for(agents)
-    graph = fixed_graph(gossip, agents)
-    cumulative, reach = np.empty(0), np.empty(0, np.int64)
-    if graph is not None and gossip.weights == "optimal":
-        from swarm_envs.gossip.weights import optimal_weights
+def compile_channel(spec: GossipSpec, agents: int, width: int, height: int) -> Channel:
+    links = fixed_graph(spec, agents)
+    graph, first, neighbours, cumulative = Graph.COMPLETE, np.empty(0), np.empty(0), np.empty(0)
+    if links is not None:
+        graph, first, neighbours = Graph.UNIFORM, links.indptr, links.indices
+        if spec.weights == "optimal":
+            from swarm_envs.gossip.weights import optimal_weights
 
-        cumulative = _running_sums(optimal_weights(graph))
-    if gossip.graph == "proximity":
-        radius = gossip.radius or DEFAULT_RANGE
-        reach = np.sqrt(radius**2 - np.arange(int(radius) + 1) ** 2 + 1e-9).astype(np.int64)
-    confirm = gossip.confirm
-    if confirm == "auto":
-        needless = moves_as_one or spec.scope == "agent" or not exchanges
-        confirm = 0 if needless else hops_to_confirm(spec, grid, graph)
+            graph, cumulative = Graph.WEIGHTED, _running_sums(optimal_weights(links))
+    radio = Radio(reach=np.empty(0, np.int64), coordinates=np.empty((2, 0), np.uint32), width=width)
+    if spec.graph == "proximity":
+        graph, radio = Graph.PROXIMITY, _radio(spec.radius or DEFAULT_RANGE, width, height)
     return Channel(
-        exchanges,
-        gossip.loss,
-        confirm,
-        _patience(spec, grid, confirm),
-        np.empty(0, np.int32) if graph is None else graph.indptr.astype(np.int32),
-        np.empty(0, np.uint32) if graph is None else graph.indices.astype(np.uint32),
-        cumulative,
-        reach,
-        np.array(grid.xy(np.arange(grid.cells if len(reach) else 0)), np.uint32),
-        grid.width,
+        graph=int(graph),
+        exchanges=spec.exchanges_for(agents),
+        loss=spec.loss,
+        first=first.astype(np.int32),
+        neighbours=neighbours.astype(np.uint32),
+        cumulative=cumulative,
+        radio=radio,
     )
 
 
-def _patience(spec: TaskSpec, grid: Grid, confirm: int) -> int:
-    """By default, long enough to confirm twice and, by radio, for the farthest agent to arrive."""
-    gossip = spec.gossip
-    if gossip.patience != "auto":
-        if gossip.patience and not confirm:
+def _radio(radius: float, width: int, height: int) -> Radio:
+    rows_away = np.arange(int(radius) + 1)
+    y, x = np.divmod(np.arange(width * height, dtype=np.uint32), width)
+    reach = np.sqrt(radius**2 - rows_away**2 + TOLERANCE).astype(np.int64)
+    return Radio(reach=reach, coordinates=np.array([x, y]), width=width)
+
+
+def compile_confirming(spec: GossipSpec, channel: Channel, agents: int, needed: bool) -> Confirming:
+    """`needed` says whether `auto` turns confirming on."""
+    streak = spec.confirm
+    if streak == "auto":
+        streak = hops_to_confirm(spec, channel, agents) if needed and channel.exchanges else 0
+    if spec.patience != "auto":
+        if spec.patience and not streak:
             raise KeyedError(("gossip", "patience"), "needs confirming, which is off in this task")
-        return int(gossip.patience)
-    if not confirm:
-        return 0
-    steps = 2 * confirm / meetings_a_step(spec)
-    if gossip.graph == "proximity":
-        steps += grid.width + grid.height
-    return min(math.ceil(steps), limits.MAX_CYCLES)
+        return Confirming(streak=streak, patience=spec.patience)
+    if not streak:
+        return Confirming(streak=0, patience=0)
+    # Long enough to confirm twice and, by radio, for the farthest agent to arrive.
+    steps = 2 * streak / meetings_a_step(channel, agents)
+    if channel.graph == Graph.PROXIMITY:
+        steps += sum(_sides(channel.radio))
+    return Confirming(streak=streak, patience=min(math.ceil(steps), limits.MAX_CYCLES))
 
 
-def meetings_a_step(spec: TaskSpec) -> float:
+def meetings_a_step(channel: Channel, agents: int) -> float:
     """How many meetings each agent has in a step, on average."""
-    return 2 * spec.gossip.exchanges_for(spec.agents) * (1 - spec.gossip.loss) / spec.agents
+    return 2 * channel.exchanges * (1 - channel.loss) / agents
 
 
-def hops_to_confirm(spec: TaskSpec, grid: Grid, graph: csr_array | None) -> int:
+def hops_to_confirm(spec: GossipSpec, channel: Channel, agents: int) -> int:
     """About as many hops as it takes to hear from everyone."""
-    hops = math.log2(spec.agents)
-    if spec.gossip.graph == "proximity":
-        radius = spec.gossip.radius or DEFAULT_RANGE
-        hops = max(hops, 2 * math.hypot(grid.width, grid.height) / radius)
-    elif graph is not None:
-        hops = max(hops, hops_across(graph))
-    return max(3, math.floor(min(hops, limits.CONFIRM)))
+    hops = math.log2(agents)
+    if channel.graph == Graph.PROXIMITY:
+        hops = max(hops, 2 * math.hypot(*_sides(channel.radio)) / (spec.radius or DEFAULT_RANGE))
+    elif channel.graph != Graph.COMPLETE:
+        links = np.ones(len(channel.neighbours), bool), channel.neighbours, channel.first
+        hops = max(hops, hops_across(csr_array(links, (agents, agents))))
+    return max(_FEWEST_HOPS, math.floor(min(hops, limits.CONFIRM)))
+
+
+def _sides(radio: Radio) -> tuple[int, int]:
+    return radio.width, radio.coordinates.shape[1] // radio.width
 
 
 def weight_matrix(channel: Channel) -> csr_array:
     """W of a stored graph: the chance that agent i, once active, calls agent j."""
     degrees = np.diff(channel.first)
-    if len(channel.cumulative):
+    if channel.graph == Graph.WEIGHTED:
         weights = np.diff(channel.cumulative, prepend=0.0)
         weights[channel.first[:-1]] = channel.cumulative[channel.first[:-1]]
     else:

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, shortest_path
 
-from swarm_envs import limits
-from swarm_envs.core.types import Array
-from swarm_envs.errors import KeyedError
-from swarm_envs.task.spec import GossipSpec
+from swarm_envs.core.arrays import Array
+from swarm_envs.gossip.spec import GossipSpec
+from swarm_envs.support import limits
+from swarm_envs.support.errors import KeyedError
 
 _KEY = ("gossip", "graph")
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.gossip.graphs import hops_across
 
 _DENSE_AGENTS = 64

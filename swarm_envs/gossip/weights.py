@@ -10,10 +10,10 @@ import numpy as np
 from platformdirs import user_cache_path
 from scipy.sparse import csr_array
 
-from swarm_envs.core.types import Array
-from swarm_envs.errors import KeyedError
-from swarm_envs.files import replacing
+from swarm_envs.core.arrays import Array
 from swarm_envs.gossip.spectrum import slowest_modes, widely_linked
+from swarm_envs.support.errors import KeyedError
+from swarm_envs.support.files import replacing
 
 EXACT_AGENTS = 64
 _METHOD_VERSION = 1

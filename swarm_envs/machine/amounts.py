@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import NamedTuple
 
-from swarm_envs.errors import InputError
 from swarm_envs.machine.polynomials import Polynomial
+from swarm_envs.support.errors import InputError
 
 ORDERS = {"mean": 1, "var": 2, "skew": 3, "kurt": 4}
 

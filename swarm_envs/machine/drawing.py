@@ -6,9 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from swarm_envs.errors import InputError
-from swarm_envs.files import Target, write_text
 from swarm_envs.machine.spec import MachineSpec
+from swarm_envs.support.errors import InputError
+from swarm_envs.support.files import Target, write_text
 
 MOST_DRAWN_STATES = 60
 _FILLS = {"success": "#CCDDAA", "failure": "#FFCCCC", "running": "#BBCCEE"}
@@ -20,7 +20,7 @@ def arrows(spec: MachineSpec) -> dict[tuple[str, str], list[str]]:
     for edge in spec.edges:
         guard = "otherwise" if edge.when == "true" else edge.when
         for source in edge.sources:
-            captions[source, edge.to].append(guard + f" / {edge.reward:g}" * bool(edge.reward))
+            captions[source, edge.to].append(f"{guard} / {edge.reward:g}" if edge.reward else guard)
     return captions
 
 
@@ -59,8 +59,8 @@ def _role(spec: MachineSpec, state: str) -> str:
 def _paint(spec: MachineSpec, target: Target) -> None:
     from matplotlib.patches import Circle, FancyArrowPatch
 
-    from swarm_envs.figures import figure
     from swarm_envs.machine.layout import lay_out, routes
+    from swarm_envs.support.figures import figure
 
     places, captions = lay_out(spec, list(arrows(spec))), arrows(spec)
     xs, ys = [p.real for p in places.values()], [p.imag for p in places.values()]

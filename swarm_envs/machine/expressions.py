@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import lark
 
-from swarm_envs import limits
-from swarm_envs.core.types import TOLERANCE
-from swarm_envs.errors import InputError, shorten, unknown
+from swarm_envs.core.consensus.types import TOLERANCE
 from swarm_envs.machine.amounts import ORDERS, Amount, Statistic
 from swarm_envs.machine.polynomials import ONE, Polynomial, X, Y
+from swarm_envs.support import limits
+from swarm_envs.support.errors import InputError, shorten, unknown
 
 Number = TypeVar("Number", Polynomial, Amount)
 

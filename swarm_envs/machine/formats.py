@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from swarm_envs.documents import Document, Model, parse_yaml, validate
-from swarm_envs.errors import InputError, KeyedError, shorten, unknown
 from swarm_envs.machine.expressions import parse, quoted
 from swarm_envs.machine.spec import MachineSpec, Name, Names
+from swarm_envs.support.documents import Document, parse_yaml
+from swarm_envs.support.errors import InputError, KeyedError, shorten, unknown
+from swarm_envs.support.models import Model, validate
 
 FORMATS = ("native", "icarte", "swarm-l", "neary", "rlrm")
 

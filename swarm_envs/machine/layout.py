@@ -7,7 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.machine.spec import MachineSpec
 
 _ACROSS, _DOWN = 2.9, 2.4

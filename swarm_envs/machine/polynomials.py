@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
-from swarm_envs import limits
-from swarm_envs.errors import InputError
+from swarm_envs.support import limits
+from swarm_envs.support.errors import InputError
 
 Term = tuple[tuple[int, int], float]  # (power of x, power of y), coefficient
 

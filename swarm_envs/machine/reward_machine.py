@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
-from swarm_envs.documents import read_text, validate, write_yaml
-from swarm_envs.errors import InputError, unknown
-from swarm_envs.files import write_text
 from swarm_envs.machine.expressions import Atom, Formula, atoms, holds, parse
 from swarm_envs.machine.formats import read_machine
 from swarm_envs.machine.spec import MachineSpec
+from swarm_envs.support.documents import write_yaml
+from swarm_envs.support.errors import InputError, unknown
+from swarm_envs.support.files import read_text, write_text
+from swarm_envs.support.models import validate
 
 
 class Edge(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from swarm_envs.core.types import Array
-from swarm_envs.errors import InputError, unknown
+from swarm_envs.core.arrays import Array
 from swarm_envs.render.text import world_text
+from swarm_envs.support.errors import InputError, unknown
 from swarm_envs.task.task import Task
-from swarm_envs.worlds import Worlds
+from swarm_envs.task.worlds import Worlds
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
 FRAMES_PER_SECOND = 5

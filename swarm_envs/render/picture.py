@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.render.colours import PALE, STATES
 from swarm_envs.render.text import caption, thin_walls
 from swarm_envs.task.task import Task
-from swarm_envs.worlds import Worlds
+from swarm_envs.task.worlds import Worlds
 
 _GREYS = 16  # palette entries from white to black, which smooth the text
 _WHITE, _LINE, _DASH, _WALL, _BLACK = 0, 2, 8, 11, _GREYS - 1
@@ -35,10 +35,10 @@ class Painter:
         self._background = self._paint_background()
 
     def paint(self, worlds: Worlds, index: int = 0) -> Image.Image:
-        x, y = self._task.grid.xy(worlds.arrays.cell[index])
+        x, y = self._task.grid.xy(worlds.arrays.bodies.cell[index])
         pixels = np.array(self._background)
         left, top = self._pixel(x + self._spots.real, y + self._spots.imag)
-        colours = _STATE + worlds.arrays.belief[index] % len(STATES)
+        colours = _STATE + worlds.arrays.consensus.belief[index] % len(STATES)
         radius = min(max(self._scale // (12 if len(x) > 9 else 5), 1), 1 + 20_000 // len(x))
         for dy, dx in np.argwhere(_disc(radius)) - radius:
             pixels[top + dy, left + dx] = colours
@@ -65,10 +65,7 @@ class Painter:
         task, grid, scale = self._task, self._task.grid, self._scale
         cells = np.where(grid.free, _WHITE, _WALL).astype(np.uint8)
         legend: list[tuple[str, int]] = []
-        machine, (kind, edges) = task.rules.machine, task.body_edges
-        after = machine.target[edges[~machine.final]]
-        failing = np.asarray((machine.final & ~task.success)[after].any(0))[kind]
-        failing = failing.reshape(cells.shape)
+        failing = task.body.can_fail.reshape(cells.shape)
         for symbol in np.unique(grid.symbols).tolist():
             drawn = grid.symbols == symbol
             if names := [name for name, mask in grid.zones.items() if mask[drawn].any()]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.render.colours import STATES
 from swarm_envs.task.grid import Grid
-from swarm_envs.worlds import Worlds
+from swarm_envs.task.worlds import Worlds
 
 
 def map_text(grid: Grid, marks: Array | None = None) -> str:
@@ -32,7 +32,7 @@ def thin_walls(grid: Grid) -> tuple[Array, Array]:
 def world_text(worlds: Worlds, index: int, colour: bool) -> str:
     """Each occupied cell shows its number of agents (+ for ten or more)."""
     task, grid = worlds.task, worlds.task.grid
-    cells, beliefs = worlds.arrays.cell[index], worlds.arrays.belief[index]
+    cells, beliefs = worlds.arrays.bodies.cell[index], worlds.arrays.consensus.belief[index]
 
     def tinted(text: str, state: int) -> str:
         red, green, blue = bytes.fromhex(STATES[state % len(STATES)][1:])

@@ -4,7 +4,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.task.spec import GeneratedMap
 
 GOAL, OBSTACLE = "goal", "obstacle"

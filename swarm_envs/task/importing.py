@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from swarm_envs.documents import read_text
-from swarm_envs.errors import InputError
 from swarm_envs.machine.reward_machine import RewardMachine
+from swarm_envs.support.errors import InputError
+from swarm_envs.support.files import read_text
 from swarm_envs.task.grid import FLOOR, START, WALL
 from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task

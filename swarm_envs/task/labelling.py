@@ -1,26 +1,38 @@
 """Choose the features that agents gossip, and compile the propositions over them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from swarm_envs import limits
-from swarm_envs.core.moments import mark_conditions
-from swarm_envs.core.types import CONDITION, NEAR, SUM, TERM, Array, Labeller
-from swarm_envs.errors import KeyedError
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.consensus.moments import mark_conditions
+from swarm_envs.core.consensus.types import CONDITION, NEAR, SUM, TERM, Labeller
 from swarm_envs.machine.expressions import Comparison, Formula, Near, atoms
 from swarm_envs.machine.polynomials import Polynomial, X, Y
+from swarm_envs.support import limits
+from swarm_envs.support.errors import KeyedError
 from swarm_envs.task.grid import Grid
 from swarm_envs.task.logic import Program, results
 
 Feature = tuple[Polynomial | str, int]  # a polynomial or a zone, and its power
 
 
-def compile_labeller(
-    formulas: Sequence[Formula], grid: Grid, margin: float
-) -> tuple[Labeller, list[str]]:
-    """The labeller for formulas with no names left in them, and its features' names."""
+class Labelling(NamedTuple):
+    labeller: Labeller
+    features: Array  # [feature, cell]
+    names: list[str]  # [feature]
+    is_share: Array  # [feature]
+
+    def cell_labels(self, margin: float = 0.0) -> Array:
+        """[cell] the label of one body on that cell."""
+        met = conditions_met(self.labeller._replace(margin=margin), self.features)
+        distinct, inverse = np.unique(met, return_inverse=True)
+        return as_labels(results(self.labeller.propositions, distinct))[inverse]
+
+
+def compile_labelling(formulas: Sequence[Formula], grid: Grid, margin: float = 0.0) -> Labelling:
+    """The formulas must have no names left in them."""
     bit = {atom: 0 for formula in formulas for atom in atoms(formula)}
     if len(bit) > limits.NAMES:
         raise KeyedError(("propositions",), f"over the limit of {limits.NAMES} conditions")
@@ -52,23 +64,21 @@ def compile_labeller(
     program = Program(bit.__getitem__)
     propositions = program.finish([program.branch(f, ~1, ~0) for f in formulas], len(bit))
     labeller = Labeller(
-        np.array([_values(feature, grid) for feature in rows]),
-        np.array([(power, rows[of, 1]) for of, power in rows]),
-        conditions,
-        np.array(terms, TERM),
-        sums,
-        propositions,
-        as_labels(propositions.table),
-        list(formulas) == list(bit),
-        float(margin),
+        powers=np.array([(power, rows[of, 1]) for of, power in rows]),
+        conditions=conditions,
+        terms=np.array(terms, TERM),
+        zone_sums=sums,
+        propositions=propositions,
+        label_table=as_labels(propositions.table),
+        renames_only=list(formulas) == list(bit),
+        margin=float(margin),
     )
-    return labeller, [_name(feature) for feature in rows]
-
-
-def cell_labels(labeller: Labeller) -> Array:
-    """[cell] the label of one body on that cell, with the labeller's margin."""
-    met, inverse = np.unique(conditions_met(labeller, labeller.features), return_inverse=True)
-    return as_labels(results(labeller.propositions, met))[inverse]
+    return Labelling(
+        labeller=labeller,
+        features=np.array([_values(feature, grid) for feature in rows]),
+        names=[_name(feature) for feature in rows],
+        is_share=np.array([isinstance(of, str) for of, _ in rows]),
+    )
 
 
 def conditions_met(labeller: Labeller, estimates: Array) -> Array:

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from swarm_envs.documents import Document, Key, merged, nested, read_yaml, validate
-from swarm_envs.errors import InputError, unknown
+from swarm_envs.support.documents import Document, Key, read_yaml
+from swarm_envs.support.errors import InputError, unknown
+from swarm_envs.support.models import validate
+from swarm_envs.support.overrides import merged, nested
 from swarm_envs.task.migration import is_format_1, migrated
 from swarm_envs.task.spec import TaskSpec
 from swarm_envs.task.task import Task
@@ -44,7 +46,7 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
 def _auto_has_changed(task: Task) -> bool:
     """In format 1, `confirm: auto` was 0 for any swarm that could not drift apart."""
     automatic = task.spec.gossip.confirm == "auto"
-    return automatic and task.rules.channel.confirm > 0 and not task.can_drift
+    return automatic and task.rules.confirming.streak > 0 and not task.can_drift
 
 
 def read_task(task: TaskLike) -> Document:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from swarm_envs import limits
-from swarm_envs.core.decisions import decide_all
-from swarm_envs.core.types import Array, Decision, Machine
-from swarm_envs.errors import KeyedError
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.consensus.types import Machine
+from swarm_envs.core.decisions import Decision, decide_all
 from swarm_envs.machine.expressions import Atom, Formula, Junction, Not
 from swarm_envs.machine.reward_machine import RewardMachine
+from swarm_envs.support import limits
+from swarm_envs.support.errors import KeyedError
 
 DENSE_ENTRIES = 2**16  # tables up to this size stay in the processor's cache
 
@@ -70,9 +71,10 @@ def compile_machine(machine: RewardMachine, labels: Sequence[str]) -> tuple[Mach
             positions.append(edge.position)
         entries.append(entry)
     compiled = Machine(
-        program.finish(entries, len(labels)),
-        np.array(target, np.uint32),
-        np.array(reward),
-        np.array([state in machine.final for state in machine.states]),
+        edges=program.finish(entries, len(labels)),
+        target=np.array(target, np.uint32),
+        reward=np.array(reward),
+        final=np.isin(machine.states, list(machine.final)),
+        success=np.isin(machine.states, machine.success),
     )
     return compiled, np.array(positions)

@@ -1,9 +1,9 @@
 """Resolve the names in guards and propositions to conditions on the swarm's moments."""
 
-from swarm_envs import limits
-from swarm_envs.documents import Key
-from swarm_envs.errors import InputError, KeyedError, unknown
 from swarm_envs.machine import expressions as ex
+from swarm_envs.support import limits
+from swarm_envs.support.documents import Key
+from swarm_envs.support.errors import InputError, KeyedError, unknown
 from swarm_envs.task.generated import GOAL, OBSTACLE
 from swarm_envs.task.grid import Grid
 from swarm_envs.task.spec import TaskSpec

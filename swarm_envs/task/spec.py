@@ -1,43 +1,21 @@
 """The task file's keys. The docstrings become the JSON Schema's descriptions."""
 
 import math
-import re
 from collections.abc import Mapping
-from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from swarm_envs import limits
-from swarm_envs.documents import Model
-from swarm_envs.errors import KeyedError, shorten
+from swarm_envs.gossip.spec import GossipSpec
 from swarm_envs.machine.reward_machine import RewardMachine
 from swarm_envs.machine.spec import Expression, MachineSpec, Name, Names, listed
+from swarm_envs.support import limits
+from swarm_envs.support.errors import KeyedError
+from swarm_envs.support.models import Chance, Index, Model, Pair, either
 
-Chance = Annotated[float, Field(ge=0, le=1)]
-Index = Annotated[int, Field(ge=0, lt=2**31)]
-Pair = tuple[Index, Index]
 Observed = Literal[
     "position", "machine_state", "labels", "label_history", "estimates", "neighbour_labels"
 ]
-GraphName = Literal["complete", "ring", "ring_plus", "grid", "geometric", "proximity"]
-_PER_AGENT = r"^agents\s*(?:([*/])\s*([0-9]{1,6}(?:\.[0-9]{1,6})?))?$"
-
-
-def _either(word: Any, other: Any, is_word: Any = lambda value: isinstance(value, str)) -> Any:
-    """A union that picks one branch, so that an error speaks of that branch alone."""
-    return Annotated[
-        Annotated[word, Tag("<word>")] | Annotated[other, Tag("<other>")],
-        Discriminator(lambda value: "<word>" if is_word(value) else "<other>"),
-    ]
-
-
-def _spelt(value: Any) -> bool:
-    return isinstance(value, str) and value[:1].isalpha()
-
-
-def _auto_if_empty(value: Any) -> Any:
-    return "auto" if value is None else value
 
 
 def _joined_rows(value: Any) -> Any:
@@ -69,86 +47,10 @@ class GeneratedMap(Model):
     """Picks the map."""
 
 
-class EdgeList(Model):
-    edges: tuple[Pair, ...] = Field(min_length=1)
-    """Pairs of agents, numbered from 0."""
-
-
-def _from_networkx(graph: Any) -> Any:
-    if not hasattr(graph, "is_directed"):
-        return graph
-    if graph.is_directed() or graph.is_multigraph():
-        raise ValueError("the graph must be undirected, with no parallel edges")
-    if len({weight for _, _, weight in graph.edges(data="weight", default=1)}) > 1:
-        raise ValueError(
-            "the graph has edge weights, but gossip.weights chooses those; "
-            "pass networkx.Graph(list(graph.edges))"
-        )
-    number = {node: n for n in range(len(graph)) for node in (n, f"agent_{n}")}
-    if strangers := [node for node in graph if node not in number]:
-        raise ValueError(
-            f"nodes must be the agents' numbers from 0, or their names, but one is "
-            f"{shorten(strangers[0])}; use networkx.relabel_nodes"
-        )
-    if lonely := [node for node, degree in graph.degree if not degree]:
-        raise ValueError(f"the graph is disconnected: node {lonely[0]} has no edge")
-    return {"edges": [(number[one], number[other]) for one, other in graph.edges()]}
-
-
-_Graph: Any = _either(GraphName, EdgeList)
-_Exchanges: Any = _either(str, Annotated[int, Field(ge=0, le=limits.EXCHANGES)], _spelt)
-_Confirm: Any = _either(Literal["auto"], Annotated[int, Field(ge=0, le=limits.CONFIRM)], _spelt)
-_Patience: Any = _either(Literal["auto"], Annotated[int, Field(ge=0, le=limits.MAX_CYCLES)], _spelt)
-_Map: Any = _either(str, GeneratedMap, lambda value: not isinstance(value, Mapping | GeneratedMap))
-_Starts: Any = _either(
+_Map: Any = either(str, GeneratedMap, lambda value: not isinstance(value, Mapping | GeneratedMap))
+_Starts: Any = either(
     Literal["marked", "anywhere"], Annotated[tuple[Pair, ...], Field(min_length=1)]
 )
-
-
-class GossipSpec(Model):
-    graph: Annotated[_Graph, BeforeValidator(_from_networkx)] = "ring_plus"
-    """Who can talk to whom."""
-    exchanges: _Exchanges = "agents/2"
-    """Exchanges a step: a number, or a rate such as agents/2 or agents*3."""
-    weights: Literal["uniform", "optimal"] = "uniform"
-    """How an agent picks among its neighbours."""
-    margin: float = Field(0.0, ge=0)
-    """Agents test near(zone, mu) with mu - margin."""
-    loss: float = Field(0.0, ge=0, lt=1)
-    """The chance that an exchange is lost."""
-    confirm: Annotated[_Confirm, BeforeValidator(_auto_if_empty)] = "auto"
-    """Agreeing exchanges needed before a machine state advances and spreads. 0 turns it off."""
-    patience: _Patience = "auto"
-    """Steps for which agents see an ending that does not come before they start over. 0: never."""
-    radius: float | None = Field(None, gt=0, le=2048)
-    """Radio range: cells for proximity, a share of the unit square's side for geometric."""
-    seed: Index = 0
-    """Picks the edges of ring_plus and geometric."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if isinstance(self.exchanges, str):
-            rate = re.match(_PER_AGENT, self.exchanges)
-            if not rate or float(rate[2] or 1) == 0:
-                problem = (
-                    f"should be a number or a rate such as agents/2, not {shorten(self.exchanges)}"
-                )
-                raise KeyedError(("exchanges",), problem)
-        if self.radius is not None and self.graph not in ("geometric", "proximity"):
-            raise KeyedError(
-                ("radius",), "only geometric and proximity graphs have one; set it to null"
-            )
-        if self.weights == "optimal" and self.graph == "proximity":
-            raise KeyedError(("weights",), "optimal weights need a fixed graph, not proximity")
-        return self
-
-    def exchanges_for(self, agents: int) -> int:
-        if agents == 1:
-            return 0
-        if not (rate := re.match(_PER_AGENT, str(self.exchanges))):
-            return int(self.exchanges)
-        factor = Fraction(rate[2] or 1)
-        return math.ceil(agents / factor if rate[1] == "/" else agents * factor)
 
 
 class ErgSpec(Model):

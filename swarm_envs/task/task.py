@@ -1,131 +1,94 @@
 """A task: its validated description, and the arrays compiled from it."""
 
-import hashlib
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from swarm_envs import limits
-from swarm_envs.core.routes import UNREACHABLE
-from swarm_envs.core.types import Arena, Array, Rules
-from swarm_envs.documents import Document, Key
-from swarm_envs.errors import InputError, KeyedError
-from swarm_envs.gossip.channel import compile_channel
-from swarm_envs.machine.expressions import parse
+from swarm_envs.core.bodies.types import Arena
+from swarm_envs.core.world import Rules
+from swarm_envs.gossip.channel import compile_channel, compile_confirming
 from swarm_envs.machine.reward_machine import RewardMachine
-from swarm_envs.task import routes
+from swarm_envs.support import limits
+from swarm_envs.support.documents import Document
+from swarm_envs.support.errors import KeyedError
+from swarm_envs.task.body import OneBody
+from swarm_envs.task.erg import compile_erg
 from swarm_envs.task.grid import build_grid
-from swarm_envs.task.labelling import cell_labels, compile_labeller
+from swarm_envs.task.labelling import compile_labelling
+from swarm_envs.task.layout import ObservationLayout
 from swarm_envs.task.logic import compile_machine
 from swarm_envs.task.names import Names
+from swarm_envs.task.shaping import compile_shaping
 from swarm_envs.task.spec import TaskSpec
-from swarm_envs.task.view import compile_view, layout
+
+_DEADLINE_PER_SIDE = 5  # steps, on a generated map
 
 
 class Task:
     """Read-only once built, so environments may share one. `load_task` makes them."""
 
     def __init__(self, spec: TaskSpec, source: Document | None = None) -> None:
-        self.spec = spec
-        self.name = spec.name or "task"
+        self.spec, self.name, self.agents = spec, spec.name or "task", spec.agents
         self.source = source or Document(self.name, None)
-        self.agents = spec.agents
-        by_default = spec.max_cycles if isinstance(spec.map, str) else 5 * spec.map.size
-        self.deadline = min(spec.deadline or by_default, spec.max_cycles)
-        self.grid = grid = build_grid(spec)
+        usual = spec.max_cycles if isinstance(spec.map, str) else _DEADLINE_PER_SIDE * spec.map.size
+        self.deadline = min(spec.deadline or usual, spec.max_cycles)
+        self.grid = build_grid(spec)
         self.machine = RewardMachine.from_spec(spec.machine)
         self.states = self.machine.states
-        if len(self.states) * grid.cells > limits.STATES_TIMES_CELLS:
+        if len(self.states) * self.grid.cells > limits.STATES_TIMES_CELLS:
             problem = f"states times cells is over the limit of {limits.STATES_TIMES_CELLS:,}"
             raise KeyedError(("machine",), problem)
-        self.success = np.isin(self.states, self.machine.success)
-        self.names = Names(spec, grid)
+        self.names = Names(spec, self.grid)
         self.labels = tuple(self.names.labels)
         formulas = list(self.names.labels.values())
-        labeller, self.features = compile_labeller(formulas, grid, spec.gossip.margin)
+        self.labelling = compile_labelling(formulas, self.grid, spec.gossip.margin)
+        self.features = self.labelling.names
+        self.rules = self._compile_rules()
+        self.success = self.rules.machine.success
+        self.erg = compile_erg(spec.erg, self.names, self.grid) if spec.erg else None
+        self.layout = ObservationLayout(spec.observe, len(self.states), self.labelling, self.grid)
+        self.observation_parts, self.observation_size = self.layout.parts, self.layout.size
+
+    def _compile_rules(self) -> Rules:
+        spec, grid, gossip = self.spec, self.grid, self.spec.gossip
         machine, self.edge_positions = compile_machine(self.machine, self.labels)
-        stuck = math.floor(spec.stuck * spec.agents + 0.5)
-        cell_label = cell_labels(labeller._replace(margin=0.0))
-        self.body_edges = routes.body_edges(machine, cell_label)
-        self._compiled_machine = machine
-        self.can_drift = bool(spec.slip or spec.noise or stuck or np.ptp(grid.starts))
-        self.moves_as_one = spec.agents == 1 or (not self.can_drift and self._one_body_can_finish())
-        self.rules = Rules(
-            Arena(grid.step_to, grid.starts, grid.draws_starts, spec.slip, spec.noise, stuck),
-            labeller,
-            machine,
-            compile_channel(spec, grid, self.moves_as_one),
-            spec.scope == "agent",
-            spec.scope == "agent" or (spec.agents == 1 and not (spec.noise or spec.gossip.margin)),
-            cell_label,
-            spec.max_cycles,
-            np.empty((0, 0)),
-            1.0,
+        arena = Arena(
+            step_to=grid.step_to,
+            starts=grid.starts,
+            draws_starts=grid.draws_starts,
+            slip=spec.slip,
+            noise=spec.noise,
+            stuck=math.floor(spec.stuck * spec.agents + 0.5),
         )
-        if spec.shaping:
-            steps = routes.steps_to_success(machine, self.believed_edges, self.success, grid)
-            if steps[0].max() == UNREACHABLE:
-                raise KeyedError(("shaping",), "needs a route to success for a swarm in one body")
-            potential = routes.potential(steps, machine.final, spec.shaping.scale)
-            self.rules = self.rules._replace(potential=potential, shaping_gamma=spec.shaping.gamma)
-        if spec.erg:
-            self.goal = self._cells_where(spec.erg.goal, ("erg", "goal"))
-            self.preserved = self._cells_where(spec.erg.preserve, ("erg", "preserve"))
-        self.observation_parts = layout(spec, len(self.states), labeller)
-        self.observation_size = max(part.stop for part in self.observation_parts.values())
-        self.view = compile_view(self.observation_parts, labeller)
-
-    def _cells_where(self, expression: str, key: Key) -> Array:
-        formula = self.names.resolve(parse(expression), key)
-        holds: Array = cell_labels(compile_labeller([formula], self.grid, 0.0)[0]) == 1
-        return holds & self.grid.free.ravel()
-
-    def _one_body_can_finish(self) -> bool:
-        """Whether it can succeed in time or, where nothing is a success, take every paid edge."""
-        if self.success.any():
-            return self.shortest_steps is not None and self.shortest_steps <= self.deadline
-        return routes.takes_every_paid_edge(self._compiled_machine, self.body_edges, self.grid)
-
-    @cached_property
-    def believed_edges(self) -> routes.BodyEdges:
-        """The same as the agents see it, with the margin."""
-        if self.rules.own_machines or not self.spec.gossip.margin:
-            return self.body_edges
-        return routes.body_edges(self.rules.machine, cell_labels(self.rules.labeller))
-
-    @cached_property
-    def steps_to_success(self) -> Array:
-        return routes.steps_to_success(
-            self._compiled_machine, self.body_edges, self.success, self.grid
+        own_machines, cell_label = spec.scope == "agent", self.labelling.cell_labels()
+        self.body = self.believed_body = OneBody(machine, cell_label, grid)
+        if gossip.margin and not own_machines:
+            self.believed_body = OneBody(machine, self.labelling.cell_labels(gossip.margin), grid)
+        self.can_drift = bool(spec.slip or spec.noise or arena.stuck or np.ptp(grid.starts))
+        self.moves_as_one = spec.agents == 1 or (
+            not self.can_drift and self.body.can_finish(self.deadline)
+        )
+        channel = compile_channel(gossip, spec.agents, grid.width, grid.height)
+        must_agree = not (self.moves_as_one or own_machines)
+        return Rules(
+            arena=arena,
+            features=self.labelling.features,
+            labeller=self.labelling.labeller,
+            machine=machine,
+            channel=channel,
+            confirming=compile_confirming(gossip, channel, spec.agents, needed=must_agree),
+            shaping=compile_shaping(spec.shaping, machine, self.believed_body),
+            own_machines=own_machines,
+            labels_by_cell=own_machines or (spec.agents == 1 and not (spec.noise or gossip.margin)),
+            cell_label=cell_label,
+            max_cycles=spec.max_cycles,
         )
 
     @property
     def shortest_steps(self) -> int | None:
         """Fewest steps to success as one body without slip, from the worst start cell."""
-        steps = self.steps_to_success[0, self.grid.starts]
-        return None if UNREACHABLE in steps else int(steps.max())
-
-    def variant(self, other: "Task") -> "Task":
-        """`other`, if a policy for this task also makes sense there."""
-        if other._fingerprint != self._fingerprint:
-            raise InputError(
-                f"the policy is for another task: it was trained on {self.name}, and the map, "
-                f"moves, propositions or machine of {other.name} differ from that"
-            )
-        return other
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        """Equal for tasks in which a cell, a state and a move mean the same."""
-        digest = hashlib.sha256(repr((self.grid.free.shape, self.spec.scope)).encode())
-        labeller, machine = self.rules.labeller, self.rules.machine
-        conditions = labeller.features, labeller.conditions, labeller.terms, labeller.zone_sums
-        logic = *labeller.propositions[:2], *machine.edges[:2], machine.target, self.success
-        for array in (self.grid.step_to, *conditions, *logic):
-            digest.update(array.tobytes())
-        return digest.hexdigest()[:16]
+        return self.body.shortest_steps
 
     def to_dict(self) -> dict[str, Any]:
         """The whole task as plain data that `load_task` accepts."""

@@ -39,7 +39,7 @@ def reporting(command: Callable[..., Report]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         try:
-            from swarm_envs.errors import InputError
+            from swarm_envs.support.errors import InputError
 
             try:
                 with redirect_stdout(sys.stderr):  # whatever libraries print is not the result
@@ -52,7 +52,7 @@ def reporting(command: Callable[..., Report]) -> Callable[..., None]:
         except MemoryError:
             _stop("error: out of memory; use fewer agents, a smaller map or a shared table", 2)
         except KeyboardInterrupt as interrupt:
-            _stop(f"interrupted{': ' * bool(interrupt.args)}{interrupt}", 130)
+            _stop(f"interrupted: {interrupt}" if interrupt.args else "interrupted", 130)
         print(json.dumps(data) if options["as_json"] else text)
 
     return run
@@ -64,7 +64,7 @@ def _stop(message: str, code: int) -> None:
 
 
 def assignments(items: list[str] | None, option: str) -> dict[str, Any]:
-    from swarm_envs.documents import parse_assignments
+    from swarm_envs.support.overrides import parse_assignments
 
     return parse_assignments(items or (), option)
 

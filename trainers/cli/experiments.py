@@ -20,7 +20,7 @@ from trainers.cli.console import (
     progress,
     reporting,
 )
-from trainers.formatting import fields, table
+from trainers.evaluation.formatting import fields, table
 
 app = typer.Typer()
 Out = Annotated[Path | None, typer.Option(help="The default is a new folder under runs/.")]
@@ -46,7 +46,7 @@ def compare(
 ) -> Report:
     """Train several algorithms and seeds, and draw curves with confidence bands."""
     from swarm_envs.task.loading import load_task
-    from trainers import comparison
+    from trainers.experiments import comparison
 
     loaded, shared = load_task(task, **assignments(sets, "--set")), assignments(params, "--param")
     entries = {}
@@ -77,8 +77,8 @@ def tune(
     as_json: Json = False,
 ) -> Report:
     """Run a Ray Tune sweep. --resume unpickles Tune's state, so resume only your own sweeps."""
-    from trainers.runs import require_folder, unused_folder
-    from trainers.sweeps import load_sweep
+    from trainers.runs.folder import require_folder, unused_folder
+    from trainers.runs.sweeps import load_sweep
 
     require_folder(out, resume)
     replaced = {key: value for key, value in (("steps", steps), ("samples", samples)) if value}
@@ -108,7 +108,7 @@ def erg_tables(
     maps: Count = 10, runs: Count = 10, jobs: Jobs = None, as_json: Json = False
 ) -> Report:
     """Measure the Multi-ERG paper's Tables II to V."""
-    from trainers.reproduction import erg
+    from trainers.experiments.reproduction import erg
 
     with progress("maps") as update:
         tables = erg.tables(maps, runs, jobs, update)
@@ -131,7 +131,7 @@ def reproduce(
     as_json: Json = False,
 ) -> Report:
     """Run both papers' experiments, and write one HTML report."""
-    from trainers.reproduction.report import reproduce
+    from trainers.experiments.reproduction.report import reproduce
 
     with progress("experiments") as update:
         result = reproduce(out, full, resume, seeds, jobs, update)

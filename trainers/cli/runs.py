@@ -15,7 +15,7 @@ from trainers.cli.console import (
     progress,
     reporting,
 )
-from trainers.formatting import fields
+from trainers.evaluation.formatting import fields
 
 app = typer.Typer()
 Run = Annotated[Path, typer.Argument(help="A run folder, a policy file or an RLlib checkpoint.")]
@@ -56,7 +56,7 @@ def train(
     as_json: Json = False,
 ) -> Report:
     """Train, evaluate and write a run folder."""
-    from trainers import training
+    from trainers.runs import training
 
     warned: list[str] = []
 
@@ -108,12 +108,12 @@ def evaluate(
     as_json: Json = False,
 ) -> Report:
     """Score a policy."""
-    from swarm_envs.task.diagnosis import warnings
-    from trainers import evaluation
-    from trainers.advice import advise
+    from swarm_envs.check.diagnosis import warnings
+    from trainers.evaluation import scores
+    from trainers.evaluation.advice import advise
 
     policy, seed = _policy(run, task, sets, trust_pickle), _seed(run, seed)
-    result = evaluation.describe(policy.task) | evaluation.evaluate(policy, episodes, seed)
+    result = scores.describe(policy.task) | scores.evaluate(policy, episodes, seed)
     result["warnings"] = warnings(policy.task) + advise(policy, result, episodes, seed)
     return result, _text(result)
 
@@ -133,8 +133,8 @@ def render(
     as_json: Json = False,
 ) -> Report:
     """Animate one episode of a policy, as a GIF."""
-    from swarm_envs.errors import InputError
-    from trainers.animation import write_gif
+    from swarm_envs.support.errors import InputError
+    from trainers.evaluation.animation import write_gif
 
     policy = _policy(run, task, sets, trust_pickle)
     out = out or (run if run.is_dir() else run.parent) / "render.gif"
@@ -145,14 +145,14 @@ def render(
 
 
 def _policy(run: Path, task: str | None, sets: list[str] | None, trust_pickle: bool) -> Any:
-    from swarm_envs.errors import InputError
-    from trainers.policy import POLICY_FILE, Policy, load_policy
+    from swarm_envs.support.errors import InputError
+    from trainers.base.policy import POLICY_FILE, Policy, load_policy
 
     policy: Policy
     if (run / POLICY_FILE).exists() or not (run / "class_and_ctor_args.pkl").exists():
         policy = load_policy(run)
     elif trust_pickle:
-        from trainers.rllib.stock import load_stock_policy
+        from trainers.rllib.pickled_policy import load_stock_policy
 
         policy = load_stock_policy(run)
     else:
@@ -164,7 +164,8 @@ def _policy(run: Path, task: str | None, sets: list[str] | None, trust_pickle: b
 
 
 def _seed(run: Path, seed: int | None) -> int:
-    from trainers.runs import CONFIG, read_config
+    from trainers.runs.folder import CONFIG
+    from trainers.runs.records import read_config
 
     config = read_config(run) if seed is None and (run / CONFIG).is_file() else None
     return config.seed if config else seed or 0

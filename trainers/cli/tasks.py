@@ -14,7 +14,7 @@ from trainers.cli.console import (
     assignments,
     reporting,
 )
-from trainers.formatting import fields, table
+from trainers.evaluation.formatting import fields, table
 
 app = typer.Typer()
 _MOST_DRAWN_COLUMNS, _MOST_LINES = 120, 40
@@ -28,8 +28,8 @@ def list_all(as_json: Json = False) -> Report:
     from textwrap import shorten
 
     from swarm_envs.task.loading import read_task, task_names
-    from trainers.algorithms import ALGORITHMS
-    from trainers.sweeps import sweep_names
+    from trainers.base.algorithms import ALGORITHMS
+    from trainers.runs.sweeps import sweep_names
 
     tasks = [
         {"task": n, "": shorten(read_task(n).data["description"], 90, placeholder="...")}
@@ -51,9 +51,9 @@ def check(
     as_json: Json = False,
 ) -> Report:
     """Validate and describe a task, and name likely mistakes in it."""
+    from swarm_envs.check import diagnosis
     from swarm_envs.machine.drawing import arrows
     from swarm_envs.render.text import map_text
-    from swarm_envs.task import diagnosis
     from swarm_envs.task.loading import load_task
 
     loaded = load_task(task, **assignments(sets, "--set"))
@@ -81,8 +81,9 @@ def check(
 
 
 def _first_lines(lines: list[str]) -> str:
-    more = [f"... and {len(lines) - _MOST_LINES:,} more"] * (len(lines) > _MOST_LINES)
-    return "\n".join(lines[:_MOST_LINES] + more)
+    if len(lines) > _MOST_LINES:
+        lines = [*lines[:_MOST_LINES], f"... and {len(lines) - _MOST_LINES:,} more"]
+    return "\n".join(lines)
 
 
 @app.command()
@@ -94,7 +95,7 @@ def new(
     """Write a commented starter task, and beside it the schema that gives editors completion."""
     from importlib.resources import files
 
-    from swarm_envs.files import write_text
+    from swarm_envs.support.files import write_text
 
     starter = files("swarm_envs.task").joinpath("starter.yaml").read_text("utf-8")
     _write_new(path, f"# yaml-language-server: $schema={_SCHEMA}\n{starter}")
@@ -119,7 +120,7 @@ def import_files(
     as_json: Json = False,
 ) -> Report:
     """Convert another project's machine and map to a task file."""
-    from swarm_envs.documents import write_yaml
+    from swarm_envs.support.documents import write_yaml
     from swarm_envs.task.importing import import_task
 
     data, task = import_task(machine, map_path, format, assignments(sets, "--set"))
@@ -151,8 +152,8 @@ def _schema() -> dict[str, Any]:
 
 
 def _write_new(path: Path, text: str) -> None:
-    from swarm_envs.errors import InputError
-    from swarm_envs.files import write_text
+    from swarm_envs.support.errors import InputError
+    from swarm_envs.support.files import write_text
 
     if path.exists():
         raise InputError(f"{path} already exists; choose another name")

@@ -3,26 +3,34 @@
 import math
 from typing import NamedTuple
 
+from swarm_envs.core.arrays import Array, item_at
 from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.random import uniform
-from swarm_envs.core.step import world_at
-from swarm_envs.core.types import Array, Rules, World
+from trainers.base.exploration import best_value, pick
+from trainers.base.senses import (
+    Senses,
+    Stage,
+    note_who_has_moved,
+    play,
+    senses_of,
+    table_of,
+    unfinished,
+)
 from trainers.erg.model import (
+    EXPLORING,
     FAR,
     HARMLESS,
     PENDING,
+    PLAN_DUE,
     Briefing,
-    Model,
+    ErgModel,
     Scratch,
     is_barred,
-    model_at,
     search,
     settle,
     viable_exits,
 )
-from trainers.tabular.experience import Senses, Tally, play, senses_of, unfinished
-from trainers.tabular.exploration import best_value, pick
-from trainers.tabular.td import Rates, Tables, commit, own, respond
+from trainers.td.loop import TDSettings, TDState, commit, respond
 
 
 class Controller(NamedTuple):
@@ -30,12 +38,12 @@ class Controller(NamedTuple):
     planning: bool
     gossiping: bool
     briefing: Briefing
-    models: Model
+    models: ErgModel
     scratch: Scratch
     mobile: Array  # [agent] it has moved in this episode
 
 
-class Sight(NamedTuple):
+class Surroundings(NamedTuple):
     """The map. An agent reads only its own cell's moves, and the labels that they lead to."""
 
     exits: Array  # [cell]
@@ -43,35 +51,37 @@ class Sight(NamedTuple):
 
 
 @rule
-def _look(sight: Sight, briefing: Briefing, model: Model, cell: int, allowed: Array) -> None:
-    model.seen[cell], model.exits[cell] = sight.expression[cell], sight.exits[cell]
+def _look(
+    surroundings: Surroundings, briefing: Briefing, model: ErgModel, cell: int, allowed: Array
+) -> None:
+    model.seen[cell], model.exits[cell] = surroundings.expression[cell], surroundings.exits[cell]
     for move in range(4):
-        if (sight.exits[cell] >> move) & 1:
+        if (surroundings.exits[cell] >> move) & 1:
             there = cell + briefing.offsets[move]
-            model.seen[there] = sight.expression[there]
+            model.seen[there] = surroundings.expression[there]
     allowed[cell] = viable_exits(briefing, model, cell)
     model.control[0].unchecked = model.control[0].unplanned = 1
 
 
 @rule
-def _record(sight: Sight, erg: Controller, tables: Tables, senses: Senses, stepped: bool) -> bool:
+def _record(surroundings: Surroundings, erg: Controller, tables: TDState, senses: Senses) -> bool:
     """Add the last step to the models. True if an expression was entered for the first time."""
-    news = False
+    news, stepped = False, senses.time > 0
+    note_who_has_moved(senses, erg.mobile)
     for agent in range(len(senses.cell)):
         if stepped and not tables.acting[agent]:
             continue
-        table, cell = own(tables.q, agent), senses.cell[agent]
-        model = model_at(erg.models, table)
+        table, cell = table_of(tables.q, agent), senses.cell[agent]
+        model = item_at(erg.models, table)
         control = model.control[0]
         if not model.exits[cell]:
-            _look(sight, erg.briefing, model, cell, tables.allowed[table])
+            _look(surroundings, erg.briefing, model, cell, tables.allowed[table])
         if not stepped:
             control.unchecked |= not model.is_start[cell]
-            model.is_start[cell], erg.mobile[agent] = True, False
+            model.is_start[cell] = True
             continue
         control.since_search += 1
-        erg.mobile[agent] |= cell != tables.rows[agent]
-        if not erg.mobile[agent]:  # it may be stuck, which says nothing about slip
+        if not erg.mobile[agent]:
             continue
         if tables.taken[agent] < 4:
             control.moves += 1
@@ -90,7 +100,9 @@ def _record(sight: Sight, erg: Controller, tables: Tables, senses: Senses, stepp
 
 
 @rule
-def _test_utilities(erg: Controller, model: Model, gamma: float, q: Array, allowed: Array) -> bool:
+def _test_utilities(
+    erg: Controller, model: ErgModel, gamma: float, q: Array, allowed: Array
+) -> bool:
     """Lines 5 to 21 of Algorithm 2: mark the lowest mean utility, if it is θ or less.
 
     U(s) includes the reward for entering s. Without it, no expression ever falls below θ.
@@ -105,12 +117,12 @@ def _test_utilities(erg: Controller, model: Model, gamma: float, q: Array, allow
         exempt = erg.briefing.goal[expression] or erg.briefing.plain[expression]
         candidate = known.entered > 0 and known.verdict == HARMLESS and not exempt
         candidate = candidate and known.reward < usual
-        known.total, known.cells = 0.0, 0 if candidate else -1
+        known.suspected, known.total, known.cells = candidate, 0.0, 0
         candidates += candidate
     if not candidates:
         return False
     for cell in range(len(allowed)):
-        if model.exits[cell] and model.expressions[model.seen[cell]].cells >= 0:
+        if model.exits[cell] and model.expressions[model.seen[cell]].suspected:
             known = model.expressions[model.seen[cell]]
             known.total += known.reward + gamma * best_value(q[cell], allowed[cell])
             known.cells += 1
@@ -126,7 +138,7 @@ def _test_utilities(erg: Controller, model: Model, gamma: float, q: Array, allow
 
 
 @rule
-def _tell(speaker: Model, listener: Model) -> bool:
+def _tell(speaker: ErgModel, listener: ErgModel) -> bool:
     """Pass on which expressions are harmful. The listener makes its own `blocked` check."""
     news = False
     for expression in range(len(speaker.expressions)):
@@ -139,11 +151,11 @@ def _tell(speaker: Model, listener: Model) -> bool:
 
 
 @rule
-def _review(erg: Controller, gamma: float, tables: Tables, news: bool, round_over: bool) -> bool:
+def _review(erg: Controller, gamma: float, tables: TDState, news: bool, round_over: bool) -> bool:
     """The paper reviews after each round. With planning, also at once. True if a plan is due."""
     plan_due = False
     for table in range(len(tables.q)):
-        model, allowed = model_at(erg.models, table), tables.allowed[table]
+        model, allowed = item_at(erg.models, table), tables.allowed[table]
         control = model.control[0]
         testing = round_over or (news and erg.planning)
         while testing:
@@ -159,25 +171,25 @@ def _review(erg: Controller, gamma: float, tables: Tables, news: bool, round_ove
                 starts += is_start
             cut_off = search(erg.briefing, model, False, model.frontier, erg.scratch.queue)
             control.since_search = 0
-            control.explored = control.wants_plan = cut_off == starts
+            control.phase = PLAN_DUE if cut_off == starts else EXPLORING
             plan_due |= cut_off == starts
     return plan_due
 
 
 @rule
-def _explore(erg: Controller, tables: Tables, senses: Senses, stepped: bool) -> None:
+def _explore(erg: Controller, tables: TDState, senses: Senses) -> None:
     """Head for the nearest unvisited cell, keeping the distances up to date on the way."""
     briefing = erg.briefing
     for agent in range(len(senses.cell)):
-        table, cell = own(tables.q, agent), senses.cell[agent]
+        table, cell = table_of(tables.q, agent), senses.cell[agent]
         control = erg.models.control[table, 0]
         # In the step that ends exploring, agents may still stand on a harmful cell.
-        if (control.explored and control.since_search) or senses.terminated[agent]:
+        if (control.phase != EXPLORING and control.since_search) or senses.terminated[agent]:
             continue
-        model = model_at(erg.models, table)
+        model = item_at(erg.models, table)
         # Going on through a harmful cell could shut the agent in behind it.
-        retreating = stepped & is_barred(briefing, model, model.seen[cell])
-        if control.explored and not retreating:
+        retreating = (senses.time > 0) & is_barred(briefing, model, model.seen[cell])
+        if control.phase != EXPLORING and not retreating:
             continue
         nearest, moves = FAR - 1, 0
         for move in range(4):
@@ -193,28 +205,27 @@ def _explore(erg: Controller, tables: Tables, senses: Senses, stepped: bool) -> 
 
 @kernel
 def train_erg(
-    rules: Rules,
-    worlds: World,
-    tally: Tally,
-    rates: Rates,
-    tables: Tables,
+    stage: Stage,
+    settings: TDSettings,
+    tables: TDState,
     erg: Controller,
-    sight: Sight,
+    surroundings: Surroundings,
     steps: int,
     episodes: int,
 ) -> None:
     """Stops early when a model wants a plan."""
-    world = world_at(worlds, 0)
-    senses, plan_due = senses_of(world), False
-    while not plan_due and unfinished(tally, steps, episodes):
-        commit(rates, tables, senses)
-        stepped = play(rules, world, tables.actions, tally)
-        news = _record(sight, erg, tables, senses, stepped)
-        for meeting in range(world.status[0].meetings if erg.gossiping else 0):
-            for side in range(2):
-                speaker, listener = world.pairs[meeting, side], world.pairs[meeting, 1 - side]
-                news |= _tell(model_at(erg.models, speaker), model_at(erg.models, listener))
-        plan_due = _review(erg, rates.gamma, tables, news, world.status[0].running == 0)
-        respond(rates, tables, senses, stepped, tally.progress[0].steps)
+    plan_due = False
+    while not plan_due and unfinished(stage, steps, episodes):
+        commit(settings, tables, senses_of(stage))
+        senses = play(stage, tables.actions)
+        news = _record(surroundings, erg, tables, senses)
+        if erg.gossiping:
+            for pair in senses.meetings:
+                for side in range(2):
+                    news |= _tell(
+                        item_at(erg.models, pair[side]), item_at(erg.models, pair[1 - side])
+                    )
+        plan_due = _review(erg, settings.gamma, tables, news, senses.episode_over)
+        respond(settings, tables, senses)
         if erg.planning:
-            _explore(erg, tables, senses, stepped)
+            _explore(erg, tables, senses)

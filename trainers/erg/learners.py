@@ -1,34 +1,29 @@
 """ERG-Q, ERG-SARSA and ERG-Dyna-Q."""
 
-import hashlib
-from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from swarm_envs.core.types import Array
-from swarm_envs.errors import InputError
-from swarm_envs.task.erg import erg_problems
+from swarm_envs.core.arrays import Array, item_at, zeros
 from swarm_envs.task.task import Task
-from trainers.erg import planner, wording
-from trainers.erg.controller import Controller, Sight, train_erg
+from trainers.base.learner import Learner
+from trainers.base.params import Replays, Value
+from trainers.base.policy import TablePolicy
+from trainers.erg import wording
+from trainers.erg.controller import Controller, train_erg
+from trainers.erg.expressions import find_expressions
 from trainers.erg.model import (
     AVOIDED,
-    CONTROL,
-    EXPRESSION,
     NEEDED,
+    PLAN_DUE,
+    PLANNED,
     UNSEEN,
-    Briefing,
-    Model,
+    ErgModel,
     Scratch,
-    is_barred,
-    model_at,
 )
-from trainers.erg.optimality import Judge
-from trainers.learner import Learner, Value
-from trainers.policy import TablePolicy
-from trainers.tabular.exploration import as_booleans, as_masks
-from trainers.tabular.learners import Replays, TDLearner, TDParams
+from trainers.erg.plans import Outcome, Planner
+from trainers.erg.report import is_optimal, safe_chances
+from trainers.td.learners import TDLearner, TDParams
 
 
 class ErgParams(TDParams):
@@ -52,12 +47,6 @@ class ErgDynaParams(ErgParams):
     """Simulated updates after each real one."""
 
 
-class Outcome(NamedTuple):
-    actions: Array  # [cell]
-    q: Array  # [cell, move]
-    probability: Array  # [cell]
-
-
 class ErgQ(TDLearner[ErgParams]):
     params_model = ErgParams
     memory = "none"
@@ -66,146 +55,81 @@ class ErgQ(TDLearner[ErgParams]):
     warm_start = Learner.warm_start  # its values come from planning
 
     def _build(self) -> None:
-        task, grid = self.task, self.task.grid
-        for problem in erg_problems(task):
-            raise InputError(problem)
+        task, cells = self.task, self.task.grid.cells
+        self._zones_of, self._briefing, self._surroundings = find_expressions(task)
         super()._build()
         count = len(self.tables.q)
         self.tables = self.tables._replace(allowed=np.tile(self.tables.allowed, (count, 1)))
-        code = np.zeros(grid.cells, np.int64)
-        for mask in (*grid.zones.values(), task.goal, task.preserved):
-            code = np.unique(2 * code + mask.ravel(), return_inverse=True)[1]
-        examples = np.unique(code, return_index=True)[1]
-        self._zones_of = [
-            sorted(name for name, mask in grid.zones.items() if mask.flat[cell])
-            for cell in examples
-        ]
-        self._sight = Sight(as_masks(grid.available), code.astype(np.int32))
-        self._briefing = Briefing(
-            grid.offsets[: task.spec.moves],
-            task.goal[examples],
-            ~task.preserved[examples] & ~task.goal[examples],
-            np.array([not names for names in self._zones_of]),
+        self.models = zeros(ErgModel, count, {"cell": cells, "expression": len(self._zones_of)})
+        self.models.seen[...] = UNSEEN
+        self._planners = [Planner(self._briefing, item_at(self.models, n)) for n in range(count)]
+        theta = self.params.theta
+        self._controller = Controller(
+            theta=_halfway_to_penalty(task) if theta is None else theta,
+            planning=self.params.planning,
+            gossiping=self.params.sharing == "gossip",
+            briefing=self._briefing,
+            models=self.models,
+            scratch=Scratch(*np.zeros((2, cells), np.int32)),
+            mobile=np.zeros(task.agents, bool),
         )
-        self.models = Model(
-            np.full((count, grid.cells), UNSEEN, np.int32),
-            np.zeros((count, grid.cells), np.uint8),
-            np.zeros((count, grid.cells), bool),
-            np.zeros((count, grid.cells), np.int32),
-            np.zeros((count, len(examples)), EXPRESSION),
-            np.zeros((count, 1), CONTROL),
-        )
-        self._scratch = Scratch(*np.zeros((2, grid.cells), np.int32))
-        self._mobile = np.zeros(task.agents, bool)
-        self._theta = _halfway_to_penalty(task) if self.params.theta is None else self.params.theta
-        self._plans: dict[int, tuple[bytes, Outcome]] = {}
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
-        params, control = self.params, self.models.control[:, 0]
-        settings = self._theta, params.planning, params.sharing == "gossip"
-        erg = Controller(*settings, self._briefing, self.models, self._scratch, self._mobile)
-        world = self.task.rules, self.worlds.arrays, self.tally
+        control = self.models.control[:, 0]
+        learning = self.settings, self.tables, self._controller, self._surroundings
         while True:
-            train_erg(
-                *world, self.rates, self.tables, erg, self._sight, until_steps, until_episodes
-            )
-            for table in np.flatnonzero(control["wants_plan"]):
+            train_erg(self.stage, *learning, until_steps, until_episodes)
+            for table in np.flatnonzero(control["phase"] == PLAN_DUE):
                 visited = self.models.exits[table] > 0
                 self.tables.q[table, visited] = self._outcome(int(table)).q[visited]
-                control["wants_plan"][table] = control["unplanned"][table] = 0
+                control["phase"][table], control["unplanned"][table] = PLANNED, 0
             if self.steps >= until_steps or self.episodes >= until_episodes:
                 return
 
     def _parts(self) -> dict[str, Any]:
-        return {**super()._parts(), "models": self.models, "mobile": self._mobile}
+        return {**super()._parts(), "models": self.models, "mobile": self._controller.mobile}
 
-    def _barred(self, table: int) -> Array:
-        """[expression]"""
-        return is_barred(self._briefing, model_at(self.models, table), slice(None))
+    def _migrated(self, stored: dict[str, Array]) -> dict[str, Array]:
+        if stored.pop("models.control.wants_plan", None) is not None:  # format 1; always 0 there
+            stored["models.control.phase"] = stored.pop("models.control.explored") * PLANNED
+        return stored
 
     def _outcome(self, table: int) -> Outcome:
-        """Lines 27 and 28 of Algorithm 2, on what this table's owners have seen."""
-        seen, known = self.models.seen[table], self.models.expressions[table]
-        control, offsets = self.models.control[table, 0], self._briefing.offsets
-        # One random move in `len(offsets)` is the chosen one anyway, and cannot be told apart.
-        astray = control["slips"] / max(control["moves"], 1) * len(offsets) / (len(offsets) - 1)
-        slip = min(round(astray, 3) or astray, 1.0)
-        exits, barred = as_booleans(self.models.exits[table], len(offsets)), self._barred(table)
-        q = None if self.params.planning else self.tables.q[table].copy()
-        inputs = (
-            seen,
-            exits,
-            barred,
-            known["reward"],
-            [slip, self.params.gamma],
-            q if q is not None else 0,
-        )
-        key = hashlib.sha1(b"".join(np.asarray(part).tobytes() for part in inputs)).digest()
-        if table in self._plans and self._plans[table][0] == key:
-            return self._plans[table][1]
+        learned = None if self.params.planning else self.tables.q[table]
+        return self._planners[table].outcome(self.params.gamma, learned)
 
-        step_to = np.arange(len(seen))[:, None] + offsets * exits
-        goal = (seen != UNSEEN) & self._briefing.goal[seen]
-        safe = exits.any(1) & ~barred[seen] | goal
-        ends = goal | (known["ends"][seen] > 0)
-        mdp = planner.MDP(
-            planner.grid_transitions(step_to, slip), exits, known["reward"][seen], ends
-        )
-        plan = planner.ppferg(mdp, safe, goal)
-        lawful = exits & ~self._briefing.forbidden[seen[step_to]]
-        if q is None:
-            keeping = _or_else(exits & safe[step_to], exits)
-            q = planner.value_iteration(mdp._replace(available=keeping), self.params.gamma)
-        mdp = mdp._replace(available=_or_else(lawful, exits))
-        outcome = Outcome(planner.choose_by_utility(mdp, plan, safe, goal, q), q, plan.probability)
-        self._plans[table] = key, outcome
-        return outcome
+    def _outcomes(self) -> list[Outcome]:
+        return [self._outcome(table) for table in range(len(self.tables.q))]
 
     def policy(self) -> TablePolicy:
-        outcomes = [self._outcome(table) for table in range(len(self.tables.q))]
+        outcomes = self._outcomes()
         actions = np.array([[outcome.actions] for outcome in outcomes])
         return TablePolicy(self.task, "none", actions, np.array([[o.q] for o in outcomes]))
 
     def avoided_cells(self, table: int) -> Array:
-        return self._barred(table)[self._sight.expression]
-
-    @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self.task, self.params.gamma)
+        return self._planners[table].barred()[self._surroundings.expression]
 
     def report(self) -> dict[str, Any]:
-        task, grid, count = self.task, self.task.grid, len(self.tables.q)
-        verdicts = self.models.expressions["verdict"]
-        avoided = (verdicts == AVOIDED).any(0)
-        outcomes = [self._outcome(table) for table in range(count)]
-        own_starts = [_starts_of(task, agent) for agent in range(task.agents)]
-        chances = [
-            outcomes[min(agent, count - 1)].probability[starts]
-            for agent, starts in enumerate(own_starts)
-        ]
-        judged = (
-            self._judge.is_optimal(outcome.actions, starts, self.avoided_cells(table))
-            for table, (outcome, starts) in enumerate(
-                zip(outcomes, own_starts if count > 1 else [grid.starts], strict=True)
-            )
-        )
+        task, outcomes, verdicts = self.task, self._outcomes(), self.models.expressions["verdict"]
+        avoided, chances = (verdicts == AVOIDED).any(0), safe_chances(task, outcomes)
+        cells = [self.avoided_cells(table) for table in range(len(outcomes))]
         safe = all(own.all() for own in chances)
         return {
             **super().report(),
-            "theta": self._theta,
+            "theta": self._controller.theta,
             "avoid": wording.named(self._zones_of, avoided),
             "needed": wording.named(self._zones_of, (verdicts == NEEDED).any(0)),
             "preserve": wording.formula(task, self._zones_of, avoided),
             "safe_probability": [float(own.mean()) for own in chances],
             "safe_plan": safe,
-            "optimal": safe and all(judged),
+            "optimal": safe and is_optimal(task, self.params.gamma, outcomes, cells),
             "arrows": wording.arrows(
-                task, outcomes[0].actions, (self.models.exits[0] > 0) & ~self.avoided_cells(0)
+                task, outcomes[0].actions, (self.models.exits[0] > 0) & ~cells[0]
             ),
         }
 
     def warnings(self) -> list[str]:
-        if self.report()["safe_plan"]:
+        if all(own.all() for own in safe_chances(self.task, self._outcomes())):
             return []
         return ["no safe plan exists from some start, on what the agents have seen"]
 
@@ -223,12 +147,3 @@ def _halfway_to_penalty(task: Task) -> float:
     rewards = [edge.reward for edge in task.machine.outgoing[task.machine.start]]
     mildest = max((reward for reward in [*rewards, 0.0] if reward < plain), default=plain)
     return (plain + mildest) / 2
-
-
-def _starts_of(task: Task, agent: int) -> Array:
-    starts = task.grid.starts
-    return starts if task.grid.draws_starts else starts[[agent % len(starts)]]
-
-
-def _or_else(moves: Array, fallback: Array) -> Array:
-    return np.where(moves.any(1, keepdims=True), moves, fallback)

@@ -4,14 +4,15 @@ An expression is the exact set of zones on a cell. Each table's owners have one 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import rule
-from swarm_envs.core.types import Array
 
 UNSEEN, FAR = -1, 2**30
+EXPLORING, PLANNED, PLAN_DUE = range(3)
 HARMLESS, PENDING, AVOIDED, NEEDED = range(4)
 EXPRESSION = np.dtype(
     [
@@ -20,7 +21,8 @@ EXPRESSION = np.dtype(
         ("ends", np.int64),  # entering it ended the agent's episode
         ("utility", np.float64),  # the mean that made it harmful
         ("verdict", np.int64),
-        ("total", np.float64),  # scratch for the mean
+        ("suspected", np.bool_),  # scratch for the test of its mean utility
+        ("total", np.float64),
         ("cells", np.int64),
     ]
 )
@@ -31,8 +33,7 @@ CONTROL = np.dtype(
         ("hopeless", np.int64),  # starts cut off even with nothing avoided
         ("unchecked", np.int64),  # flags: something was learned since the last `settle`,
         ("unplanned", np.int64),  # or since the last plan
-        ("explored", np.int64),
-        ("wants_plan", np.int64),
+        ("phase", np.int64),
         ("since_search", np.int64),
     ]
 )
@@ -47,15 +48,13 @@ class Briefing(NamedTuple):
     plain: Array  # [expression] has no zone
 
 
-class Model(NamedTuple):
-    """A batch of models has one more leading axis on every array."""
-
-    seen: Array  # [cell] its expression, or UNSEEN
-    exits: Array  # [cell] available moves; none until it is visited
-    is_start: Array  # [cell]
-    frontier: Array  # [cell] steps to the nearest unvisited cell
-    expressions: Array  # [expression] of EXPRESSION
-    control: Array  # [1] of CONTROL
+class ErgModel(NamedTuple):
+    seen: Annotated[Array, np.int32, "cell"]  # its expression, or UNSEEN
+    exits: Annotated[Array, np.uint8, "cell"]  # available moves; none until it is visited
+    is_start: Annotated[Array, np.bool_, "cell"]
+    frontier: Annotated[Array, np.int32, "cell"]  # steps to the nearest unvisited cell
+    expressions: Annotated[Array, EXPRESSION, "expression"]
+    control: Annotated[Array, CONTROL, 1]
 
 
 class Scratch(NamedTuple):
@@ -64,19 +63,7 @@ class Scratch(NamedTuple):
 
 
 @rule
-def model_at(models: Model, table: int) -> Model:
-    return Model(
-        models.seen[table],
-        models.exits[table],
-        models.is_start[table],
-        models.frontier[table],
-        models.expressions[table],
-        models.control[table],
-    )
-
-
-@rule
-def is_barred(briefing: Briefing, model: Model, expression: Any) -> Any:
+def is_barred(briefing: Briefing, model: ErgModel, expression: Any) -> Any:
     """Python may pass an array of expressions."""
     known = model.expressions[expression]
     barred = briefing.forbidden[expression] | (known["verdict"] == AVOIDED) | (known["ends"] > 0)
@@ -84,7 +71,7 @@ def is_barred(briefing: Briefing, model: Model, expression: Any) -> Any:
 
 
 @rule
-def viable_exits(briefing: Briefing, model: Model, cell: int) -> int:
+def viable_exits(briefing: Briefing, model: ErgModel, cell: int) -> int:
     """Line 22 of Algorithm 2. A cornered agent may cross a harmful cell before a forbidden one."""
     exits, safe, lawful = model.exits[cell], 0, 0
     for move in range(len(briefing.offsets)):
@@ -96,7 +83,9 @@ def viable_exits(briefing: Briefing, model: Model, cell: int) -> int:
 
 
 @rule
-def search(briefing: Briefing, model: Model, to_goal: bool, distance: Array, queue: Array) -> int:
+def search(
+    briefing: Briefing, model: ErgModel, to_goal: bool, distance: Array, queue: Array
+) -> int:
     """Steps to the nearest unvisited cell, or goal. Returns how many starts have no way there.
 
     An unvisited cell may lead anywhere, so it counts as a way to the goal.
@@ -128,7 +117,7 @@ def search(briefing: Briefing, model: Model, to_goal: bool, distance: Array, que
 
 
 @rule
-def _worst_pending(model: Model) -> int:
+def _worst_pending(model: ErgModel) -> int:
     worst, lowest = -1, math.inf
     for expression in range(len(model.expressions)):
         known = model.expressions[expression]
@@ -138,7 +127,7 @@ def _worst_pending(model: Model) -> int:
 
 
 @rule
-def settle(briefing: Briefing, model: Model, scratch: Scratch, allowed: Array) -> None:
+def settle(briefing: Briefing, model: ErgModel, scratch: Scratch, allowed: Array) -> None:
     """The `blocked` check: avoid harmful expressions, worst first, unless that cuts a start off.
 
     If exploring has shown that the avoided ones do block the way, all are judged again.

@@ -2,21 +2,19 @@
 
 import numpy as np
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.task.task import Task
-from trainers.erg.planner import MDP, evaluate_policy, grid_transitions, value_iteration
+from trainers.planning.mdp import MDP, evaluate_policy, grid_transitions, value_iteration
 
 
 class Judge:
     def __init__(self, task: Task, gamma: float) -> None:
-        machine, grid, (kind, edges) = task.rules.machine, task.grid, task.body_edges
-        edge = edges[0][kind]
         self._task, self._gamma = task, gamma
         self._mdp = MDP(
-            grid_transitions(grid.step_to, task.spec.slip),
-            grid.available,
-            machine.reward[edge],
-            machine.final[machine.target[edge]],
+            transitions=grid_transitions(task.grid.step_to, task.spec.slip),
+            available=task.grid.available,
+            reward=task.body.reward(0),
+            ends=task.rules.machine.final[task.body.target(0)],
         )
         self._best: dict[bytes, Array] = {}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swarm_envs.core.types import Array
+from swarm_envs.core.arrays import Array
 from swarm_envs.machine.expressions import quoted
 from swarm_envs.render.text import map_text
 from swarm_envs.task.task import Task
@@ -30,5 +30,6 @@ def formula(task: Task, zones_of: list[list[str]], avoided: Array) -> str:
 
 
 def arrows(task: Task, actions: Array, shown: Array) -> str:
-    marks = np.where(shown & ~task.goal, _ARROWS[actions], task.grid.symbols.ravel())
+    assert task.erg
+    marks = np.where(shown & ~task.erg.goal, _ARROWS[actions], task.grid.symbols.ravel())
     return map_text(task.grid, marks.reshape(task.grid.free.shape))

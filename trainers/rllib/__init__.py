@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from swarm_envs.errors import InputError
+from swarm_envs.support.errors import InputError
 
 if not (find_spec("ray") and find_spec("torch")):
 

@@ -15,14 +15,13 @@ from ray.rllib.utils.metrics import ALL_MODULES, ENV_RUNNER_RESULTS, LEARNER_RES
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 from ray.tune import Checkpoint
 
-from swarm_envs.documents import merged
-from swarm_envs.errors import InputError
-from trainers.algorithms import learner_class, make_learner, resolve_params
-from trainers.archives import FORMAT_VERSION
-from trainers.evaluation import evaluate
-from trainers.learner import Learner
-from trainers.migrations import params_as_trained, task_as_trained
-from trainers.policy import POLICY_FILE, TablePolicy
+from swarm_envs.support.errors import InputError
+from swarm_envs.support.overrides import merged
+from trainers.base.algorithms import learner_class, make_learner, resolve_params
+from trainers.base.archives import FORMAT_VERSION
+from trainers.base.learner import Learner
+from trainers.base.policy import POLICY_FILE, TablePolicy
+from trainers.evaluation.scores import evaluate
 from trainers.rllib.cluster import start_ray
 from trainers.rllib.config import SwarmConfig
 from trainers.rllib.envs import (
@@ -34,6 +33,7 @@ from trainers.rllib.envs import (
     split_env_config,
     task_of,
 )
+from trainers.runs.migrations import params_as_trained, task_as_trained
 
 _AGENT_STEPS_PER_ITERATION = 20_000_000  # enough to hide RLlib's own few milliseconds
 _PYTHON_STEPS_PER_ITERATION = 1_000

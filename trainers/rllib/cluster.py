@@ -16,7 +16,7 @@ import ray
 from platformdirs import user_cache_path
 from ray._private import ray_constants
 
-from swarm_envs.errors import InputError
+from swarm_envs.support.errors import InputError
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 
-from swarm_envs.documents import merged, nested
-from swarm_envs.errors import InputError, unknown
+from swarm_envs.support.errors import InputError, unknown
+from swarm_envs.support.overrides import merged, nested
 from swarm_envs.task.loading import TaskLike, load_task
-from trainers.algorithms import learner_class, resolve_params
+from trainers.base.algorithms import learner_class, resolve_params
 from trainers.rllib.envs import SwarmMultiAgentEnv, one_shared_module, split_env_config
 from trainers.rllib.module import TableLearner, TableModule
 from trainers.rllib.settings import refuse_ignored

@@ -12,16 +12,17 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.random import Purpose
-from swarm_envs.core.types import Array
-from swarm_envs.task.spec import Chance
+from swarm_envs.envs.vector import SwarmVectorEnv
+from swarm_envs.support.models import Chance
 from swarm_envs.task.task import Task
-from swarm_envs.vector import SwarmVectorEnv
-from trainers.learner import Learner, Params, Rate
-from trainers.policy import TablePolicy, memory_size, table_rows
+from trainers.base.exploration import epsilon_at, epsilon_greedy
+from trainers.base.learner import Learner
+from trainers.base.params import Params, Rate
+from trainers.base.policy import TablePolicy, memory_size, table_rows
+from trainers.base.senses import count_step
 from trainers.rllib.envs import MODULE_ID, SwarmMultiAgentEnv, one_shared_module
-from trainers.tabular.experience import count_step
-from trainers.tabular.exploration import epsilon_at
 
 _TABULATED_AT_ONCE = 2**14
 
@@ -104,9 +105,9 @@ class DQN(Learner[DQNParams]):
         size = memories * task.grid.cells * (4 * (2 + flags) + 9 * task.spec.moves) + 14 * capacity
         self.require_tables(size, size)
         self._env = SwarmVectorEnv(task, 1, 1, None)
-        self.worlds = self._env.worlds
+        self._env.worlds = self.worlds
         self._rows = self._rows_of(self._env.reset(seed=self.seed)[0])
-        self._inputs = torch.from_numpy(_every_input(task, self.memory, memories, flags))
+        self._inputs = torch.from_numpy(_every_input(task, self.memory, memories))
         types = (np.uint32, np.uint8, np.float32, np.uint32, bool)
         self._buffer = Transitions(*(np.zeros(capacity, dtype) for dtype in types))
         self._stored = np.zeros(1, np.int64)
@@ -153,20 +154,16 @@ class DQN(Learner[DQNParams]):
                 before, self._rows[:] = self._rows.copy(), self._rows_of(observations)
                 if not acting:
                     continue
-                count_step(arrays, acting, self.tally)
+                count_step(self.stage, acting)
                 self._store(Transitions(before, moves, rewards[0], self._rows, terminated[0]), live)
                 if self.steps >= params.learning_starts and self.steps % params.update_every == 0:
                     self._update(random)
 
     def _choose(self, random: np.random.Generator) -> Array:
-        agents, params = self.task.agents, self.params
-        draws = 1 if params.exploration == "shared" else agents
-        exploring = random.random(draws) < epsilon_at(params.schedule, self.steps)
-        moves = np.broadcast_to(random.integers(self.task.spec.moves, size=draws), agents)
-        if exploring.all():
-            return moves
         rows, inverse = np.unique(self._rows, return_inverse=True)
-        return np.where(exploring, moves, self._values(rows).argmax(1)[inverse])
+        epsilon = epsilon_at(self.params.schedule, self.steps)
+        shared = self.params.exploration == "shared"
+        return epsilon_greedy(random, self._values(rows)[inverse], epsilon, shared)
 
     def _store(self, step: Transitions, live: Array) -> None:
         slots = (self._stored + np.arange(np.count_nonzero(live))) % len(self._buffer.row)
@@ -223,11 +220,10 @@ class DoubleDQN(DQN):
     double = True
 
 
-def _every_input(task: Task, memory: str, memories: int, flags: int) -> Array:
+def _every_input(task: Task, memory: str, memories: int) -> Array:
     """[row] the position and the memory's flags, as `observe` gives them."""
-    numbers, bits = np.arange(memories)[:, None], np.arange(flags)
-    table = (numbers >> bits) & 1 if memory == "label_history" else numbers == bits
-    positions = np.tile(task.view.coordinates, (memories, 1))
+    table = task.layout.flags(memory, np.arange(memories))
+    positions = np.tile(task.layout.view.coordinates, (memories, 1))
     return np.concatenate([positions, table.repeat(task.grid.cells, 0)], axis=1, dtype=np.float32)
 
 

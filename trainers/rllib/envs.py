@@ -9,9 +9,9 @@ from gymnasium import spaces
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from swarm_envs.core.types import Array
-from swarm_envs.errors import InputError
-from swarm_envs.registry import parallel_env
+from swarm_envs.core.arrays import Array
+from swarm_envs.envs.registry import parallel_env
+from swarm_envs.support.errors import InputError
 from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
 
@@ -104,7 +104,9 @@ class SwarmMultiAgentEnv(_Adapter):
         task = task_of(config)
         scored = {"shaping": None, "max_cycles": task.deadline} if config.get("as_scored") else {}
         env = parallel_env(task, config.get("render_mode"), **scored)
-        highs = np.array([1] * env.task.observation_size + [env.task.agents] * self._numbered)
+        highs = np.ones(task.observation_size)
+        if self._numbered:
+            highs = np.append(highs, task.agents)
         moves: dict[str, Any] = dict.fromkeys(env.possible_agents, spaces.Discrete(task.spec.moves))
         super().__init__(env, SharedBox(0, highs.astype(np.float32)), moves)
         self._share = 1 / env.task.agents if split else 1.0

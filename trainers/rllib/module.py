@@ -10,13 +10,13 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
-from swarm_envs.core.types import Array
-from swarm_envs.errors import InputError
+from swarm_envs.core.arrays import Array
+from swarm_envs.support.errors import InputError
 from swarm_envs.task.loading import load_task
-from trainers.policy import TablePolicy, memory_size, table_rows
+from trainers.base.exploration import epsilon_at, epsilon_greedy
+from trainers.base.policy import TablePolicy, memory_size, table_rows
 from trainers.rllib.envs import MODULE_ID
-from trainers.tabular.exploration import epsilon_at
-from trainers.tabular.td import td_update
+from trainers.td.loop import td_update
 
 # RLlib warns of its own deprecated call whenever any module is built.
 logging.getLogger("ray._common.deprecation").addFilter(
@@ -75,13 +75,9 @@ class TableModule(TorchRLModule):
 
     def _forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         values = self.values.numpy()[self.locate(np.asarray(batch[Columns.OBS]))]
-        draws = 1 if self.model_config["shared_draws"] else len(values)
-        exploring = self._random.random((draws, 1)) < epsilon_at(
-            self.model_config["epsilon"], self.steps
-        )
-        candidates = exploring | (values == values.max(1, keepdims=True))
-        ranks = 1 + self._random.random((draws, values.shape[1]))
-        return {Columns.ACTIONS: torch.from_numpy((candidates * ranks).argmax(1))}
+        epsilon = epsilon_at(self.model_config["epsilon"], self.steps)
+        moves = epsilon_greedy(self._random, values, epsilon, self.model_config["shared_draws"])
+        return {Columns.ACTIONS: torch.from_numpy(moves)}
 
     def show(self, policy: TablePolicy, learned: dict[str, Array], steps: int) -> None:
         tables = {"values": policy.values, "actions": policy.actions}

@@ -9,7 +9,7 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
 
-from swarm_envs.errors import InputError
+from swarm_envs.support.errors import InputError
 
 # A name that ends in _ stands for all that begin so.
 EVERYWHERE = """

@@ -13,16 +13,16 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining
 from ray.tune.search.basic_variant import BasicVariantGenerator
 
-from swarm_envs.errors import InputError
-from swarm_envs.files import write_text
+from swarm_envs.support.errors import InputError
+from swarm_envs.support.files import write_text
 from swarm_envs.task.loading import load_task
-from trainers import runs
-from trainers.migrations import as_stored, task_as_trained
-from trainers.plots import Band, write_bands
+from trainers.evaluation.plots import Band, write_bands
 from trainers.rllib.cluster import start_ray
 from trainers.rllib.configs import CONFIGS
 from trainers.rllib.envs import SwarmMultiAgentEnv
-from trainers.sweeps import Search, Sweep
+from trainers.runs.folder import claimed, csv_text, record_or_match
+from trainers.runs.migrations import as_stored, task_as_trained
+from trainers.runs.sweeps import Search, Sweep
 
 _FIGURES = (
     "success_area",
@@ -46,12 +46,12 @@ def run_sweep(
     """Returns the ranked trials, the plot's path and the best checkpoint's."""
     spec, task = sweep.spec, sweep.task.to_dict()
     algorithm = CONFIGS[spec.algo[0]][0].algorithm
-    with runs.claimed(out, resume):
+    with claimed(out, resume):
         if (out / _RECORD).is_file():
             task = _stored_task(sweep, out / _RECORD)
         described = {"sweep": spec.model_dump(mode="json"), "task": task, "storage": storage}
         space = _param_space(sweep, task)
-        runs.record_or_match(out / _RECORD, described)
+        record_or_match(out / _RECORD, described)
         start_ray(address)
         root = storage or str(out.resolve())
         name = f"{out.name}-{_TRIALS}" if storage else _TRIALS
@@ -200,7 +200,10 @@ def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
         )
     )
     varied = [name for name, search in spec.params.items() if len(search.values) > 1]
-    varied += ["learner"] * (len(spec.algo) > 1) + ["seed"] * (spec.seeds > 1)
+    if len(spec.algo) > 1:
+        varied.append("learner")
+    if spec.seeds > 1:
+        varied.append("seed")
     rows, bands = [], {}
     for rank, result in enumerate(results, 1):
         settings = {name: result.config[name] for name in varied}
@@ -217,7 +220,7 @@ def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
             bands[f"{rank}. {shown}"] = Band(
                 np.array(curve["env_steps"]), success, success, success
             )
-    write_text(out / "ranking.csv", runs.csv_text(rows))
+    write_text(out / "ranking.csv", csv_text(rows))
     write_bands(out / "sweep.png", bands, f"{sweep.name}: the best trials on {sweep.task.name}")
     return {
         "trials": rows,

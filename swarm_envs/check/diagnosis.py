@@ -1,0 +1,168 @@
+"""`swarm check`: describe a task, and name what is probably a mistake in it."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from swarm_envs.check.erg import erg_problems
+from swarm_envs.check.possible import possible_labels
+from swarm_envs.check.sufficiency import error_report, exchange_shortage
+from swarm_envs.core.arrays import Array
+from swarm_envs.machine.expressions import FALSE, TRUE, Near, atoms, holds, parse
+from swarm_envs.support.documents import Key
+from swarm_envs.support.errors import KeyedError, shorten
+from swarm_envs.task.logic import results
+from swarm_envs.task.names import zones_of
+from swarm_envs.task.task import Task
+
+Finding = tuple[Key, str]
+_MOST_LABELS_TIMES_STATES = 2**24
+
+
+def check(task: Task) -> dict[str, Any]:
+    """What `swarm check --json` prints."""
+    stops, found = _examine(task)
+    gossip = error_report(task, stops)
+    if gossip.get("margin_enough") is False:
+        advice = "the margin does not cover the estimates' error; set gossip.confirm to auto"
+        found.append(_worded(task, ("gossip",), advice))
+    return {
+        "task": task.name,
+        "agents": task.agents,
+        "scope": task.spec.scope,
+        "width": task.grid.width,
+        "height": task.grid.height,
+        "machine_states": len(task.states),
+        "labels": list(task.labels),
+        "features": task.features,
+        "observation_size": task.observation_size,
+        "shortest_steps": task.shortest_steps,
+        "deadline": task.deadline,
+        **gossip,
+        "warnings": found,
+    }
+
+
+def warnings(task: Task) -> list[str]:
+    """The likely mistakes that can be found without the graph's spectrum."""
+    return _examine(task)[1]
+
+
+def _examine(task: Task) -> tuple[int, list[str]]:
+    """How many states agents must agree on before the last, and the warnings."""
+    graph, findings = _machine_findings(task)
+    findings += [*_name_findings(task), *_erg_findings(task)]
+    hops = nx.single_source_shortest_path_length(graph, task.machine.start)
+    if hops.keys() & task.machine.success:  # otherwise the machine is at fault, not the map
+        findings += _route_findings(task)
+    stops = min((hops[state] - 1 for state in task.machine.success if state in hops), default=0)
+    if shortage := exchange_shortage(task, stops):
+        findings.append((("gossip", "exchanges"), shortage))
+    return stops, [_worded(task, key, text) for key, text in findings]
+
+
+def _worded(task: Task, key: Key, text: str) -> str:
+    return f"{task.source.place(key)}: {KeyedError(key, text)}"
+
+
+def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:
+    """The graph of edges that can be taken, and what is wrong with the rest."""
+    machine, labels = task.machine, possible_labels(task)
+    taken = None
+    if labels is not None and len(labels) * len(task.states) <= _MOST_LABELS_TIMES_STATES:
+        positions = task.edge_positions[results(task.rules.machine.edges, labels)]
+        taken = {s: set(np.unique(row)) for s, row in zip(task.states, positions, strict=True)}
+    graph, findings = nx.DiGraph(), list[Finding]()
+    graph.add_nodes_from(task.states)
+    for position, edge in enumerate(machine.spec.edges):
+        key, guard = ("machine", "edges", position), parse(edge.when)
+        running = [state for state in edge.sources if state not in machine.final]
+        idle = [state for state in running if taken and position not in taken[state]]
+        graph.add_edges_from((state, edge.to) for state in set(running) - set(idle))
+        if not running and edge.to not in edge.sources:
+            findings.append((key, "never taken: it leaves a state that ends the episode"))
+        elif not idle or (guard == TRUE and edge.to in machine.failure):
+            continue  # a safety net may go unused
+        elif labels is not None and not _can_hold(task, edge.when, labels):
+            findings.append((key, f"the guard {shorten(edge.when)} can never hold"))
+        else:
+            problem = f"is shadowed by earlier edges in the state {idle[0]!r}"
+            findings.append((key, f"the guard {shorten(edge.when)} {problem}"))
+    reached = nx.descendants(graph, machine.start) | {machine.start}
+    hopeful = {*machine.success}.union(*(nx.ancestors(graph, state) for state in machine.success))
+    safety_nets = {edge.to for edge in machine.spec.edges if parse(edge.when) == TRUE}
+    for state in task.states:
+        if state not in reached and state not in safety_nets.intersection(machine.failure):
+            findings.append((("machine",), f"the state {state!r} is unreachable"))
+        elif machine.success and state not in hopeful and state not in machine.final:
+            close = get_close_matches(state, [s for s in task.states[:500] if s != state], 1, 0.75)
+            hint = f"; did you mean {close[0]!r}?" if close and not machine.outgoing[state] else ""
+            findings.append((("machine",), f"the state {state!r} is a dead end{hint}"))
+    if not machine.success:
+        findings.append((("machine",), "there is no success state, so success_rate will be 0"))
+    if not any(edge.reward for edge in machine.spec.edges):
+        findings.append((("machine",), "no edge pays a reward"))
+    return graph, findings
+
+
+def _can_hold(task: Task, guard: str, labels: Array) -> bool:
+    formula, bit = parse(guard), {name: 1 << index for index, name in enumerate(task.labels)}
+    relevant = sum({bit[atom.name] for atom in atoms(formula)})
+    return formula != FALSE and any(
+        holds(formula, lambda atom, label=label: bool(label & bit[atom.name]))  # type: ignore[misc]
+        for label in np.unique(labels & relevant).tolist()
+    )
+
+
+def _name_findings(task: Task) -> Iterator[Finding]:
+    spec = task.spec
+    texts = {edge.when for edge in spec.machine.edges}
+    texts |= {spec.erg.goal, spec.erg.preserve} if spec.erg else set()
+    named = {atom.name for text in texts for atom in atoms(parse(text))}
+    for name, text in spec.propositions.items():
+        named |= {atom.name for atom in atoms(parse(text))} - {name}
+    for name in spec.propositions:
+        if name not in named:
+            yield ("propositions", name), f"the proposition {name!r} is unused"
+    formulas = [
+        task.names.resolve(parse(text), ()) for text in texts | {*spec.propositions.values()}
+    ]
+    conditions = {atom for formula in formulas for atom in atoms(formula)}
+    used = {zone for atom in conditions for zone in zones_of(atom)}
+    for zone, mask in task.grid.zones.items():
+        if zone not in used:
+            problem = "is unused" if mask.any() else "is unused and not on the map"
+            yield ("zones",), f"the zone {zone!r} {problem}"
+        elif not task.grid.reachable[mask.ravel()].any():
+            yield ("map",), f"the zone {zone!r} is walled off from every start"
+    for name in sorted(
+        c.name for c in conditions if isinstance(c, Near) and c.radius <= spec.gossip.margin
+    ):
+        yield ("gossip", "margin"), f"it leaves nothing of {name}, so no agent can ever see that"
+
+
+def _erg_findings(task: Task) -> list[Finding]:
+    return [(("erg",), problem) for problem in erg_problems(task)] if task.spec.erg else []
+
+
+def _route_findings(task: Task) -> Iterator[Finding]:
+    shortest, steps = task.shortest_steps, task.body.steps_to_success[0, task.grid.starts]
+    if shortest is None:
+        x, y = task.grid.xy(task.grid.starts[steps.argmin()])
+        problem = f"from [{x}, {y}] a swarm in one body has no route to success"
+        yield ("map",), f"{problem}: a goal is walled off, or needs the swarm spread out or split"
+    elif shortest is not None and shortest > task.deadline:
+        key = "deadline" if task.deadline < task.spec.max_cycles else "max_cycles"
+        yield (
+            (key,),
+            f"{task.deadline} is shorter than the shortest path, which takes {shortest} steps",
+        )
+    if (task.spec.deadline or 0) > task.spec.max_cycles:
+        yield ("deadline",), f"episodes end sooner, at max_cycles ({task.spec.max_cycles})"
+    if task.rules.arena.stuck == task.agents:
+        yield ("stuck",), "every agent is stuck"
+    if task.spec.moves == 4 and task.spec.scope == "swarm" and not task.moves_as_one:
+        yield ("moves",), "with no stay move, agents cannot wait for each other on a cell"

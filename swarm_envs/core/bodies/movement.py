@@ -1,0 +1,54 @@
+"""Where agents start, how they move, and where they sense that they are."""
+
+import numpy as np
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.types import Arena, Bodies
+from swarm_envs.core.jit import rule
+from swarm_envs.core.random import below, uniform
+
+
+@rule
+def place(arena: Arena, bodies: Bodies, stream: Array) -> None:
+    agents, starts = len(bodies.cell), len(arena.starts)
+    still_to_stick = arena.stuck
+    for agent in range(agents):
+        start = below(stream, starts) if arena.draws_starts else agent % starts
+        bodies.cell[agent] = arena.starts[start]
+        stuck = still_to_stick > 0 and below(stream, agents - agent) < still_to_stick
+        bodies.stuck[agent] = stuck
+        still_to_stick -= stuck
+
+
+@rule
+def propose(arena: Arena, bodies: Bodies, stream: Array, actions: Array) -> None:
+    """Where each agent's move leads, after slip and walls."""
+    moves = arena.step_to.shape[1]
+    stretch = moves / arena.slip
+    for agent in range(len(actions)):
+        action = actions[agent]
+        if arena.slip > 0:
+            # A draw under the slip is still uniform, so it also picks the move, with no branch.
+            scaled = uniform(stream) * stretch
+            action = np.uint8(min(scaled, moves - 1.0)) if scaled < moves else action
+        bodies.proposed[agent] = arena.step_to[bodies.cell[agent], action]
+
+
+@rule
+def resolve(bodies: Bodies, finished: Array) -> None:
+    """Every agent that can move goes where it proposed."""
+    for agent in range(len(bodies.cell)):
+        here, there = bodies.cell[agent], bodies.proposed[agent]
+        bodies.cell[agent] = here if bodies.stuck[agent] | finished[agent] else there
+
+
+@rule
+def sense(arena: Arena, bodies: Bodies, stream: Array) -> None:
+    """A noisy reading is the cell that one random move would reach."""
+    for agent in range(len(bodies.cell)):
+        bodies.sensed_before[agent] = bodies.sensed[agent]
+        bodies.sensed[agent] = bodies.cell[agent]
+    if arena.noise > 0:
+        for agent in range(len(bodies.cell)):
+            if uniform(stream) < arena.noise:
+                bodies.sensed[agent] = arena.step_to[bodies.cell[agent], below(stream, 4)]

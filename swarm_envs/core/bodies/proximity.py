@@ -1,0 +1,86 @@
+"""Who is in radio range. The cost follows the agents and the map's sides, not its area."""
+
+import numpy as np
+from numba import int64
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.types import Bodies, Radio
+from swarm_envs.core.jit import rule
+from swarm_envs.core.random import below
+
+NOBODY = -1
+
+
+@rule
+def _counting_sort(keys: Array, cells: Array, given: Array, out: Array, first: Array) -> None:
+    """Order agents by their cell's key, stably. Key k then spans `first[k]:first[k + 1]`."""
+    for key in range(len(first)):
+        first[key] = 0
+    for cell in cells:
+        first[keys[cell] + 2] += 1
+    for key in range(2, len(first)):
+        first[key] += first[key - 1]
+    for agent in given:
+        slot = keys[cells[agent]] + 1
+        out[first[slot]] = agent
+        first[slot] += 1
+
+
+@rule
+def sort_by_cell(radio: Radio, bodies: Bodies) -> None:
+    """Leaves `by_cell` holding the agents in order of cell, and then those cells."""
+    agents, spare = bodies.by_cell[0], bodies.by_cell[1]
+    for agent in range(len(agents)):
+        agents[agent] = agent
+    _counting_sort(radio.coordinates[0], bodies.cell, agents, spare, bodies.row_first)
+    _counting_sort(radio.coordinates[1], bodies.cell, spare, agents, bodies.row_first)
+    for rank in range(len(agents)):
+        spare[rank] = bodies.cell[agents[rank]]
+
+
+@rule
+def _first_from(cells: Array, begin: int, end: int, cell: int) -> int:
+    while begin < end:
+        middle = (begin + end) >> 1
+        earlier = cells[np.uint32(middle)] < cell
+        begin, end = middle + 1 if earlier else begin, end if earlier else middle
+    return begin
+
+
+@rule
+def _rows_in_range(radio: Radio, bodies: Bodies, agent: int) -> tuple[int, int]:
+    y, rows = int64(radio.coordinates[1, bodies.cell[agent]]), len(radio.reach) - 1
+    return max(y - rows, 0), min(y + rows + 1, len(bodies.row_first) - 2)
+
+
+@rule
+def _in_range_on_row(radio: Radio, bodies: Bodies, agent: int, row: int) -> tuple[int, int]:
+    """In each row of the map, the agents in range are one slice of `by_cell`."""
+    cell, cells = bodies.cell[agent], bodies.by_cell[1]
+    x, y = int64(radio.coordinates[0, cell]), int64(radio.coordinates[1, cell])
+    middle, reach = row * radio.width + x, radio.reach[abs(row - y)]
+    begin, end = int64(bodies.row_first[row]), int64(bodies.row_first[row + 1])
+    begin = _first_from(cells, begin, end, middle - reach)
+    return begin, _first_from(cells, begin, end, middle + reach + 1)
+
+
+@rule
+def other_in_range(radio: Radio, bodies: Bodies, stream: Array, agent: int) -> int:
+    """One of the other agents in range, drawn evenly, or `NOBODY`."""
+    top, bottom = _rows_in_range(radio, bodies, agent)
+    count, last = 0, 0
+    for row in range(top, bottom):
+        begin, end = _in_range_on_row(radio, bodies, agent, row)
+        count += end - begin
+        last = end - 1 if end > begin else last
+    if count == 1:
+        return NOBODY
+    rank = below(stream, count - 1)
+    for row in range(top, bottom):
+        begin, end = _in_range_on_row(radio, bodies, agent, row)
+        if rank < end - begin:
+            # The last in range was left out of the draw, to stand in for the agent itself.
+            drawn = bodies.by_cell[0, begin + rank]
+            return int(bodies.by_cell[0, last] if drawn == agent else drawn)
+        rank -= end - begin
+    return NOBODY

@@ -1,0 +1,34 @@
+"""What the grid's rules read and change. A cell is `y * width + x`."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from swarm_envs.core.arrays import Array
+
+
+class Arena(NamedTuple):
+    step_to: Array  # [cell, move]
+    starts: Array  # cells
+    draws_starts: bool  # else agent i takes start i, round and round
+    slip: float
+    noise: float
+    stuck: int
+
+
+class Radio(NamedTuple):
+    """Its arrays are empty unless agents meet by proximity."""
+
+    reach: Array  # [rows away] columns within range
+    coordinates: Array  # [axis, cell]
+    width: int
+
+
+class Bodies(NamedTuple):
+    cell: Annotated[Array, np.uint32, "agent"]
+    proposed: Annotated[Array, np.uint32, "agent"]  # the cell that its move leads to
+    sensed: Annotated[Array, np.uint32, "agent"]  # the cell that it believes it is on
+    sensed_before: Annotated[Array, np.uint32, "agent"]  # the same, a step ago
+    stuck: Annotated[Array, np.bool_, "agent"]
+    by_cell: Annotated[Array, np.uint32, 2, "radio"]  # agents in order of cell, then their cells
+    row_first: Annotated[Array, np.uint32, "row"]  # where each row of the map starts in `by_cell`

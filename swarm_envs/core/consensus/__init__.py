@@ -1,0 +1,1 @@
+"""Estimates, labels and machine states. Nothing here knows of cells."""

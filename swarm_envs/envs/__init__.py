@@ -1,0 +1,1 @@
+"""The interfaces that users call: thin views of a batch of worlds."""

@@ -1,0 +1,55 @@
+"""The factories that users call, and their entries in PettingZoo's and Gymnasium's registries."""
+
+from typing import Any
+
+import gymnasium
+import pettingzoo
+
+from swarm_envs.envs.aec import SwarmAECEnv
+from swarm_envs.envs.flat import FlatVectorEnv
+from swarm_envs.envs.parallel import SwarmEnv
+from swarm_envs.envs.single import SingleAgentEnv
+from swarm_envs.envs.vector import SwarmVectorEnv
+from swarm_envs.task.loading import TaskLike, load_task, task_names
+
+
+def parallel_env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> SwarmEnv:
+    """A PettingZoo Parallel environment. Overrides are the task file's keys."""
+    return SwarmEnv(load_task(task, **overrides), render_mode)
+
+
+def env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> SwarmAECEnv:
+    """The AEC view of `parallel_env`."""
+    return SwarmAECEnv(parallel_env(task, render_mode, **overrides))
+
+
+def vector_env(
+    task: TaskLike,
+    num_envs: int = 1,
+    threads: int = 1,
+    render_mode: str | None = None,
+    flat: bool = False,
+    **overrides: Any,
+) -> Any:
+    """Many worlds as arrays [world, agent, ...] or, if `flat`, with one row for each agent.
+
+    The results do not depend on `threads`.
+    """
+    batch = SwarmVectorEnv(load_task(task, **overrides), num_envs, threads, render_mode)
+    return FlatVectorEnv(batch) if flat else batch
+
+
+def gym_env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> SingleAgentEnv:
+    """A Gymnasium environment, for a task with one agent."""
+    return SingleAgentEnv(load_task(task, **overrides), render_mode)
+
+
+gym_env.metadata = SingleAgentEnv.metadata  # type: ignore[attr-defined]
+
+
+def register_tasks() -> None:
+    for name in task_names():
+        entry = f"swarm_envs/{name}"
+        pettingzoo.register("parallel", entry, "swarm_envs:parallel_env", kwargs={"task": name})
+        pettingzoo.register("aec", entry, "swarm_envs:env", kwargs={"task": name})
+        gymnasium.register(entry, "swarm_envs:gym_env", kwargs={"task": name, "agents": 1})

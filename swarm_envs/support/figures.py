@@ -1,0 +1,42 @@
+"""Matplotlib figures in one style, with no global state and no window."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from swarm_envs.support.errors import InputError, unknown
+from swarm_envs.support.files import Target, replacing
+
+_STYLE: Any = {
+    "text.parse_math": False,  # a user's `$` is a dollar sign
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.use_mathtext": False,
+    "legend.frameon": False,
+}
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+@contextmanager
+def figure(target: Target, width: float, height: float) -> Iterator[Figure]:
+    """Draw on the figure inside the block. A file object gets a PNG."""
+    suffix = Path(target).suffix.lower() if isinstance(target, str | os.PathLike) else ".png"
+    if suffix not in _FORMATS:
+        raise InputError(f"{target}: {unknown('picture format', suffix, _FORMATS)}")
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        canvas = Figure((width, height), dpi=110)
+        yield canvas
+        if isinstance(target, str | os.PathLike):
+            with replacing(target) as file:
+                canvas.savefig(file, format=suffix[1:])
+        else:
+            canvas.savefig(target, format="png")

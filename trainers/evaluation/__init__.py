@@ -1,0 +1,1 @@
+"""Scores, advice, plots and animation."""

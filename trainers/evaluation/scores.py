@@ -1,0 +1,149 @@
+"""Score a policy on episodes that training never saw."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.random import Purpose, checked_seed, new_stream
+from swarm_envs.support.errors import InputError
+from swarm_envs.task.task import Task
+from swarm_envs.task.worlds import Worlds, world_bytes
+from trainers.base.policy import Mover, Policy, load_policy
+
+EPISODES = 100
+SOLVED, HELD_FOR = 0.95, 4
+_BATCH_BYTES = 16 * 2**20
+
+
+def evaluate(
+    policy: Policy | str | PathLike[str], episodes: int = EPISODES, seed: int = 0
+) -> dict[str, Any]:
+    """Greedy episodes, each cut at the deadline. docs/runs.md defines the figures."""
+    if isinstance(policy, str | PathLike):
+        policy = load_policy(policy)
+    if episodes < 1:
+        raise InputError(f"episodes must be 1 or more, not {episodes}")
+    luck = random_success_rate(policy.task, episodes, checked_seed(seed))
+    figures = score(policy, 1 if _always_the_same(policy.task) else episodes, seed)
+    return {"success_rate": figures["success_rate"], "random_success_rate": luck} | figures
+
+
+class RandomMoves:
+    """Each agent draws its own move or, `together`, all take one draw."""
+
+    reads_observations = False
+
+    def __init__(self, task: Task, seed: int, together: bool) -> None:
+        self.task, self._draws = task, 1 if together else task.agents
+        self._random = np.random.default_rng([seed, Purpose.EVALUATION])
+
+    def moves(self, worlds: Worlds, observations: Array) -> Array:
+        shape = (worlds.count, self._draws)
+        return self._random.integers(self.task.spec.moves, size=shape, dtype=np.uint8)
+
+
+@lru_cache(maxsize=1)  # a run asks again at each evaluation
+def random_success_rate(task: Task, episodes: int, seed: int) -> float:
+    """The better of two ways to move at random: a swarm's independent moves mostly cancel."""
+    if not task.success.any():
+        return 0.0
+    ways = (True, False) if task.agents > 1 else (True,)
+    return max(
+        score(RandomMoves(task, seed, together), episodes, seed)["success_rate"]
+        for together in ways
+    )
+
+
+def score(policy: Mover, episodes: int, seed: int) -> dict[str, Any]:
+    task = policy.task
+    batch = max(1, _BATCH_BYTES // (world_bytes(task) + 4 * task.agents * task.observation_size))
+    parts = [
+        _totals(policy, seed, range(first, min(first + batch, episodes)))
+        for first in range(0, episodes, batch)
+    ]
+    successes, failures, steps, paid, squared_error, wrong = np.sum(parts, 0).tolist()
+    figures = {
+        "success_rate": successes / episodes,
+        "failure_rate": failures / episodes,
+        "mean_steps": steps / episodes,
+        "mean_return": paid / episodes,
+    }
+    if task.spec.scope == "swarm":
+        figures["estimate_error"] = (squared_error / steps) ** 0.5
+        figures["wrong_state_share"] = wrong / steps
+    return figures
+
+
+def describe(task: Task) -> dict[str, Any]:
+    """What a reader needs in order to judge a score."""
+    sizes = {
+        "agents": task.agents,
+        "shortest_steps": task.shortest_steps,
+        "deadline": task.deadline,
+    }
+    return {"task": task.name, **sizes}
+
+
+def rollout(policy: Mover, seed: int, episodes: Sequence[int]) -> Iterator[tuple[Worlds, Array]]:
+    """Yield the worlds at the start and after each step, with which of them took that step."""
+    worlds = Worlds(policy.task, len(episodes))
+    worlds.limit_episodes(policy.task.deadline)
+    for index, episode in enumerate(episodes):
+        worlds.arrays.stream[index] = new_stream(checked_seed(seed), Purpose.EVALUATION, episode)
+    running, playing = worlds.arrays.status["running"][:, 0], np.ones(len(episodes), bool)
+    while True:
+        observations = worlds.blank_observations(policy.reads_observations)
+        worlds.advance(observations)
+        yield worlds, playing
+        playing = playing & (running > 0)
+        if not playing.any():
+            return
+        worlds.actions[...] = policy.moves(worlds, observations)
+
+
+def _totals(policy: Mover, seed: int, episodes: Sequence[int]) -> list[float]:
+    task, steps = policy.task, rollout(policy, seed, episodes)
+    worlds, _ = next(steps)
+    arrays, status = worlds.arrays, worlds.arrays.status[:, 0]
+    successes = failures = length = paid = squared_error = wrong = 0.0
+    for _, playing in steps:
+        length += np.count_nonzero(playing)
+        paid += status["paid"] @ playing
+        ended = playing & (status["running"] == 0)
+        if ended.any():
+            won = worlds.succeeded()[ended]
+            successes += won.all(1).sum()
+            failures += (arrays.terminated[ended] & ~won).any(1).sum()
+        if task.spec.scope == "swarm" and task.agents > 1:
+            errors = arrays.consensus.estimates[:, :2] - arrays.moments[:, :2]
+            squared_error += np.einsum("wfa,wfa->w", errors, errors) @ playing / task.agents
+            # No agent can act on the last state, and one that confirms never adopts it.
+            judged = playing & ~arrays.terminated[:, 0]
+            wrong += (
+                np.count_nonzero((arrays.consensus.belief != worlds.true_states())[judged])
+                / task.agents
+            )
+    return [successes, failures, length, paid, squared_error, wrong]
+
+
+def _always_the_same(task: Task) -> bool:
+    spec = task.spec
+    ignores_gossip = task.agents == 1 or (spec.scope == "agent" and "estimates" not in spec.observe)
+    return ignores_gossip and not (spec.slip or spec.noise or spec.stuck or task.grid.draws_starts)
+
+
+def next_evaluation(step: int, every: int | None = None) -> int:
+    """Every 100 steps up to 1,000, then 18 times for each tenfold. It ignores the budget."""
+    gap = every or max(100, 10 ** (len(str(step)) - 1) // 2)
+    return (step // gap + 1) * gap
+
+
+def steps_to_solve(rows: Sequence[dict[str, Any]]) -> int | None:
+    """The first evaluation at 95% success or more that the next three also reach."""
+    good = [row["success_rate"] >= SOLVED for row in rows]
+    held = (i for i in range(len(rows)) if good[i : i + HELD_FOR] == [True] * HELD_FOR)
+    return next((int(rows[i]["env_steps"]) for i in held), None)

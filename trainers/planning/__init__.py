@@ -1,0 +1,1 @@
+"""Planning on a model of the moves."""

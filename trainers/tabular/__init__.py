@@ -1,1 +1,0 @@
-"""Tabular learners: TD rules, exploration, and their compiled loops."""

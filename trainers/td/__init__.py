@@ -1,0 +1,1 @@
+"""Swarm-QRM, QAS, Q-learning, SARSA and Dyna-Q."""
