@@ -27,6 +27,7 @@ LAYERS = [
     ["swarm_envs.envs"],
     ["swarm_envs.render", "swarm_envs.check"],
     ["swarm_envs.task"],
+    ["swarm_envs.formations"],
     ["swarm_envs.machine", "swarm_envs.gossip"],
     ["swarm_envs.core"],
     ["swarm_envs.support"],

@@ -58,8 +58,7 @@ def test_guards_mean_what_they_say_in_python_and_compiled(formula):
     assert [RewardMachine(**sequence(text)).run([label])[0].done for label in labels] == expected
     zones = {str(i): sorted(label) for i, label in enumerate(labels)}
     task = load_task({"map": "01234567", "zones": zones, "agents": 1, "machine": sequence(text)})
-    kind, edge = task.body_edges
-    assert (task.rules.machine.target[edge[0][kind]] == 1).tolist() == expected
+    assert (task.body.target(0) == 1).tolist() == expected
 
 
 @given(polynomials, st.integers(0, 9), st.integers(0, 9))

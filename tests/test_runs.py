@@ -16,7 +16,7 @@ from swarm_envs import InputError
 from swarm_envs.task.loading import load_task
 from trainers import evaluate, load_policy, make_learner, train
 from trainers.base.archives import read_archive
-from trainers.base.policy import TablePolicy
+from trainers.base.table_policy import TablePolicy
 from trainers.evaluation.scores import steps_to_solve
 from trainers.runs.folder import csv_text
 

@@ -213,10 +213,10 @@ def test_slip_noise_stuck_and_loss_have_their_stated_rates():
     def shares(cells):
         return np.bincount(cells.ravel(), minlength=9)[[1, 7, 3, 5, 4]] / cells.size
 
-    assert shares(after_one_step(0, slip=0.25)[0].cell) == pytest.approx(
+    assert shares(after_one_step(0, slip=0.25)[0].bodies.cell) == pytest.approx(
         [0.8] + [0.05] * 4, abs=0.006
     )
-    assert ((after_one_step(0, stuck=0.05)[0].cell == 4).sum(1) == 5).all()
+    assert ((after_one_step(0, stuck=0.05)[0].bodies.cell == 4).sum(1) == 5).all()
     arrays, observations = after_one_step(4, noise=0.2)
     sensed = (observations[..., :2] @ [2, 6]).astype(int)
     assert (arrays.bodies.cell == 4).all()

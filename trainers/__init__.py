@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trainers.base.algorithms import make_learner
-    from trainers.base.policy import load_policy
+    from trainers.base.loading import load_policy
     from trainers.evaluation.scores import evaluate
     from trainers.runs.training import train
 
@@ -16,7 +16,7 @@ __all__ = ["evaluate", "load_policy", "make_learner", "train"]
 
 _HOMES = {
     "evaluate": "evaluation.scores",
-    "load_policy": "base.policy",
+    "load_policy": "base.loading",
     "make_learner": "base.algorithms",
     "train": "runs.training",
 }

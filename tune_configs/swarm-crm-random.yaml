@@ -1,10 +1,7 @@
-# A random search, with a table for each agent.
-task: SearchRescueScattered-v0
+# Swarm-CRM has nothing to tune, so this draws how its agents share what they learn.
+task: PickupDeliveryScattered-v0
 algo: swarm-crm
-steps: 3000
-samples: 8
+steps: 600
+samples: 4
 params:
-  tables: agent
-  alpha: {uniform: [0.3, 1]}
-  gamma: {uniform: [0.8, 0.99]}
-  replays: {choice: [1, 4, 16]}
+  tables: {choice: [shared, agent]}

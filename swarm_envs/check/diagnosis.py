@@ -148,13 +148,20 @@ def _erg_findings(task: Task) -> list[Finding]:
     return [(("erg",), problem) for problem in erg_problems(task)] if task.spec.erg else []
 
 
+def _formation_findings(task: Task) -> Iterator[Finding]:
+    if problem := task.itinerary.problem():
+        position, text = problem
+        yield ("machine",) if position is None else ("machine", "edges", position), text
+
+
 def _route_findings(task: Task) -> Iterator[Finding]:
     shortest, steps = task.shortest_steps, task.body.steps_to_success[0, task.grid.starts]
-    if shortest is None:
+    if shortest is None and task.spec.scope == "swarm" and task.agents > 1:
+        yield from _formation_findings(task)
+    elif shortest is None:
         x, y = task.grid.xy(task.grid.starts[steps.argmin()])
-        problem = f"from [{x}, {y}] a swarm in one body has no route to success"
-        yield ("map",), f"{problem}: a goal is walled off, or needs the swarm spread out or split"
-    elif shortest is not None and shortest > task.deadline:
+        yield ("map",), f"from [{x}, {y}] there is no route to success"
+    elif shortest > task.deadline:
         key = "deadline" if task.deadline < task.spec.max_cycles else "max_cycles"
         yield (
             (key,),

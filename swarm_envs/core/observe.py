@@ -20,6 +20,7 @@ class View(NamedTuple):
     label_history: int
     estimates: int
     neighbour_labels: int
+    rank: int
     coordinates: Array  # [cell, axis] in [0, 1]
     ranges: Array  # [feature, (lowest, 1 / span)]
 
@@ -61,3 +62,6 @@ def observe(rules: Rules, view: View, world: World, out: Array) -> None:
             for move in range(4):
                 label = rules.cell_label[rules.arena.step_to[world.bodies.sensed[agent], move]]
                 _write_bits(out[agent], view.neighbour_labels + move * labels, label, labels)
+    if view.rank != ABSENT:
+        for agent in range(agents):
+            out[agent, view.rank] = agent / agents

@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     WORLD = 0
     LEARNER = 1
     EVALUATION = 2
+    REHEARSAL = 3
 
 
 def checked_seed(seed: object) -> int:

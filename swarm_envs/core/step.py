@@ -113,7 +113,8 @@ def _pay_each(machine: Machine, world: World) -> None:
 @rule
 def _potential(shaping: Shaping, world: World, agent: int) -> float:
     """From the agent's own view, so that shaping tells it nothing of the true state."""
-    potential = shaping.potential[world.consensus.belief[agent], world.bodies.sensed[agent]]
+    state, cell = world.consensus.belief[agent], world.bodies.sensed[agent]
+    potential = shaping.potential[shaping.role[agent], state, cell]
     return 0.0 if world.terminated[agent] else potential
 
 

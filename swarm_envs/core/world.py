@@ -39,7 +39,8 @@ class Channel(NamedTuple):
 
 class Shaping(NamedTuple):
     on: bool
-    potential: Array  # [state, cell] Φ
+    role: Array  # [agent]
+    potential: Array  # [role, state, cell] Φ
     gamma: float
 
 

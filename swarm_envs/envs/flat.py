@@ -21,7 +21,7 @@ class FlatVectorEnv(VectorEnv[Array, Array, Array]):
     """
 
     def __init__(self, batch: SwarmVectorEnv) -> None:
-        self.batch, self.task = batch, batch.task
+        self.batch, self.task, self.worlds = batch, batch.task, batch.worlds
         self.num_envs = batch.num_envs * batch.task.agents
         self.metadata, self.render_mode = batch.metadata, batch.render_mode
         self.single_observation_space = batch.agent_observation_space

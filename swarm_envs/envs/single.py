@@ -20,6 +20,7 @@ class SingleAgentEnv(gymnasium.Env[Array, Any]):
             raise InputError(f"{task.name} has {task.agents} agents; pass agents=1 for Gymnasium")
         self.task, self.render_mode = task, render_mode
         self._swarm = SwarmEnv(task, render_mode)
+        self.worlds = self._swarm.worlds
         [self._agent] = self._swarm.possible_agents
         self.observation_space = self._swarm.observation_space(self._agent)
         self.action_space = self._swarm.action_space(self._agent)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.types import Machine
-from swarm_envs.core.routes import UNREACHABLE, search_backwards
+from swarm_envs.core.routes import UNREACHABLE, Sources, search_backwards
 from swarm_envs.task.grid import Grid
 from swarm_envs.task.logic import results
 
@@ -37,16 +37,18 @@ class OneBody:
         return np.asarray((machine.final & ~machine.success)[after].any(0))[self.kind]
 
     @cached_property
-    def steps_to_success(self) -> Array:
-        """[state, cell] the fewest, or `UNREACHABLE`."""
+    def sources(self) -> Sources:
         states, kinds = self.edge.shape
         rows = (np.arange(kinds) * states + self._machine.target[self.edge]).ravel()
         first = np.concatenate([[0], np.bincount(rows, minlength=kinds * states).cumsum()])
-        sources = np.argsort(rows, kind="stable") // kinds
-        steps = np.full((states, self._grid.cells), UNREACHABLE, np.int32)
+        return Sources(kind=self.kind, first=first, states=np.argsort(rows, kind="stable") // kinds)
+
+    @cached_property
+    def steps_to_success(self) -> Array:
+        """[state, cell] the fewest, or `UNREACHABLE`."""
+        steps = np.full((len(self.edge), self._grid.cells), UNREACHABLE, np.int32)
         steps[self._machine.success] = 0
-        queue = np.empty(steps.size, np.int32)
-        search_backwards(self._grid.step_to, self.kind, first, sources, steps, queue)
+        search_backwards(self._grid.step_to, self.sources, steps, np.empty(steps.size, np.int32))
         return steps
 
     @property

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.formations.terrain import connected_parts
 from swarm_envs.support import limits
 from swarm_envs.support.errors import KeyedError
 from swarm_envs.task.generated import generate
@@ -58,9 +57,7 @@ class Grid:
     @cached_property
     def reachable(self) -> Array:
         """[cell]: whether walls leave a way there from some start."""
-        rows = np.arange(0, self.step_to.size + 1, self.step_to.shape[1])
-        links = csr_array((np.ones(self.step_to.size, bool), self.step_to.ravel(), rows))
-        parts = connected_components(links, directed=False)[1]
+        parts = connected_parts(self.step_to)
         return np.isin(parts, parts[self.starts])
 
 

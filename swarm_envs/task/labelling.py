@@ -8,7 +8,7 @@ import numpy as np
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.moments import mark_conditions
 from swarm_envs.core.consensus.types import CONDITION, NEAR, SUM, TERM, Labeller
-from swarm_envs.machine.expressions import Comparison, Formula, Near, atoms
+from swarm_envs.machine.expressions import Atom, Comparison, Formula, Near, atoms
 from swarm_envs.machine.polynomials import Polynomial, X, Y
 from swarm_envs.support import limits
 from swarm_envs.support.errors import KeyedError
@@ -23,6 +23,7 @@ class Labelling(NamedTuple):
     features: Array  # [feature, cell]
     names: list[str]  # [feature]
     is_share: Array  # [feature]
+    conditions: dict[Atom, int]  # each one's place in the labeller
 
     def cell_labels(self, margin: float = 0.0) -> Array:
         """[cell] the label of one body on that cell."""
@@ -76,6 +77,7 @@ def compile_labelling(formulas: Sequence[Formula], grid: Grid, margin: float = 0
     return Labelling(
         labeller=labeller,
         features=np.array([_values(feature, grid) for feature in rows]),
+        conditions=bit,
         names=[_name(feature) for feature in rows],
         is_share=np.array([isinstance(of, str) for of, _ in rows]),
     )

@@ -11,7 +11,7 @@ from swarm_envs.task.grid import Grid
 from swarm_envs.task.labelling import Labelling
 
 _ROUNDING = 0.07  # cells: what float32 can lose of a position on the widest map
-_CONTINUOUS = {"position", "estimates"}
+_CONTINUOUS = {"position", "estimates", "rank"}
 
 
 class ObservationLayout:
@@ -26,6 +26,7 @@ class ObservationLayout:
             "label_history": labels,
             "estimates": len(features),
             "neighbour_labels": 4 * labels,
+            "rank": 1,
         }
         self._grid, self.size = grid, 0
         self.parts: dict[str, slice] = {}

@@ -1,23 +1,51 @@
-"""The potential Φ that the `shaping` section asks for."""
+"""The potential Φ that the `shaping` section asks for: minus the steps that an agent has left."""
+
+import math
 
 import numpy as np
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.types import Machine
 from swarm_envs.core.routes import UNREACHABLE
 from swarm_envs.core.world import Shaping
-from swarm_envs.support.errors import KeyedError
+from swarm_envs.formations.dealing import roles_of
+from swarm_envs.formations.itinerary import Itinerary
+from swarm_envs.formations.terrain import Hazard
+from swarm_envs.support import limits
 from swarm_envs.task.body import OneBody
 from swarm_envs.task.spec import ShapingSpec
 
+NO_SHAPING = Shaping(
+    on=False, role=np.empty(0, np.uint32), potential=np.empty((0, 0, 0)), gamma=1.0
+)
 
-def compile_shaping(spec: ShapingSpec | None, machine: Machine, body: OneBody) -> Shaping:
+
+def shaping_for_one_body(
+    spec: ShapingSpec, machine: Machine, body: OneBody, agents: int
+) -> Shaping:
+    steps = np.where(body.steps_to_success == UNREACHABLE, np.inf, body.steps_to_success)
+    return _shaping(spec, machine, np.zeros(agents), steps[None])
+
+
+def shaping_for_formations(spec: ShapingSpec, machine: Machine, itinerary: Itinerary) -> Shaping:
+    """Steps to the agent's own post, and on from post to post."""
+    legs, terrain = itinerary.legs, itinerary.terrain
+    role, examples = roles_of([leg.posts for leg in legs.values()])
+    shape = len(examples), len(machine.final), len(terrain.step_to)
+    limits.require_memory("the shaping", 8 * math.prod(shape), "leave it out")
+    steps, level = np.full(shape, np.inf), Hazard(b"", np.zeros(shape[2]))
+    steps[:, machine.success] = 0
+    for state in itinerary.last_first:
+        posts, onward = legs[state].posts[examples], steps[:, legs[state].target].copy()
+        onward[np.isinf(onward)] = 0  # where a cycle closes
+        for number, post in enumerate(posts.tolist()):
+            steps[number, state] = terrain.distances(post, level) + onward[number, post]
+    return _shaping(spec, machine, role, steps)
+
+
+def _shaping(spec: ShapingSpec, machine: Machine, role: Array, steps: Array) -> Shaping:
     """Φ falls evenly from 0 at success. It is 0 in every final state, as invariance requires."""
-    if spec is None:
-        return Shaping(on=False, potential=np.empty((0, 0)), gamma=1.0)
-    steps = body.steps_to_success
-    if steps[0].max() == UNREACHABLE:
-        raise KeyedError(("shaping",), "needs a route to success for a swarm in one body")
-    farthest = steps.max() + 1
-    potential = np.where(steps == UNREACHABLE, farthest, steps) * (-spec.scale / max(farthest, 1))
-    potential[machine.final] = 0.0
-    return Shaping(on=True, potential=potential, gamma=spec.gamma)
+    farthest = steps[np.isfinite(steps)].max() + 1
+    potential = np.minimum(steps, farthest) * (-spec.scale / farthest)
+    potential[:, machine.final] = 0.0
+    return Shaping(on=True, role=role.astype(np.uint32), potential=potential, gamma=spec.gamma)

@@ -14,7 +14,7 @@ from swarm_envs.support.errors import KeyedError
 from swarm_envs.support.models import Chance, Index, Model, Pair, either
 
 Observed = Literal[
-    "position", "machine_state", "labels", "label_history", "estimates", "neighbour_labels"
+    "position", "machine_state", "labels", "label_history", "estimates", "neighbour_labels", "rank"
 ]
 
 

@@ -1,12 +1,18 @@
 """A task: its validated description, and the arrays compiled from it."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from swarm_envs.core.bodies.types import Arena
-from swarm_envs.core.world import Rules
+from swarm_envs.core.consensus.types import Machine
+from swarm_envs.core.routes import UNREACHABLE
+from swarm_envs.core.world import Rules, Shaping
+from swarm_envs.formations.guards import Guards
+from swarm_envs.formations.itinerary import Itinerary, Style
+from swarm_envs.formations.terrain import Terrain
 from swarm_envs.gossip.channel import compile_channel, compile_confirming
 from swarm_envs.machine.reward_machine import RewardMachine
 from swarm_envs.support import limits
@@ -19,7 +25,7 @@ from swarm_envs.task.labelling import compile_labelling
 from swarm_envs.task.layout import ObservationLayout
 from swarm_envs.task.logic import compile_machine
 from swarm_envs.task.names import Names
-from swarm_envs.task.shaping import compile_shaping
+from swarm_envs.task.shaping import NO_SHAPING, shaping_for_formations, shaping_for_one_body
 from swarm_envs.task.spec import TaskSpec
 
 _DEADLINE_PER_SIDE = 5  # steps, on a generated map
@@ -78,12 +84,49 @@ class Task:
             machine=machine,
             channel=channel,
             confirming=compile_confirming(gossip, channel, spec.agents, needed=must_agree),
-            shaping=compile_shaping(spec.shaping, machine, self.believed_body),
+            shaping=self._compile_shaping(machine),
             own_machines=own_machines,
             labels_by_cell=own_machines or (spec.agents == 1 and not (spec.noise or gossip.margin)),
             cell_label=cell_label,
             max_cycles=spec.max_cycles,
         )
+
+    def _compile_shaping(self, machine: Machine) -> Shaping:
+        spec = self.spec.shaping
+        if spec is None:
+            return NO_SHAPING
+        if self.believed_body.steps_to_success[0].max() != UNREACHABLE:
+            return shaping_for_one_body(spec, machine, self.believed_body, self.agents)
+        if self.spec.scope == "agent" or not self.itinerary.legs or self.itinerary.problem():
+            raise KeyedError(("shaping",), "needs a way through the machine; see `swarm check`")
+        return shaping_for_formations(spec, machine, self.itinerary)
+
+    @cached_property
+    def guards(self) -> Guards:
+        labelling = self.labelling
+        return Guards(
+            self.machine,
+            self.names.labels,
+            labelling.conditions,
+            labelling.labeller,
+            labelling.features,
+        )
+
+    @cached_property
+    def itinerary(self) -> Itinerary:
+        """Formations on the true map, for shaping and for `check`. No learner may read them."""
+        spec, grid = self.spec, self.grid
+        terrain = Terrain(
+            shape=(grid.height, grid.width),
+            step_to=grid.step_to,
+            doubt=np.where(grid.available[:, :4], 0.0, np.inf),
+            starts=grid.starts if grid.draws_starts else np.resize(grid.starts, self.agents),
+            dealt=not grid.draws_starts,
+            slip=spec.slip,
+            noise=spec.noise,
+            stuck=spec.stuck,
+        )
+        return Itinerary(self.guards, terrain, self.agents, self.deadline, Style())
 
     @property
     def shortest_steps(self) -> int | None:

@@ -7,7 +7,7 @@ import numpy as np
 from swarm_envs.core.arrays import Array, bytes_of, named_arrays, zeros
 from swarm_envs.core.batch import advance_worlds, bind
 from swarm_envs.core.random import Purpose, checked_seed, new_stream
-from swarm_envs.core.world import Graph, World
+from swarm_envs.core.world import Graph, Rules, World
 from swarm_envs.support import limits
 from swarm_envs.task.task import Task
 
@@ -33,7 +33,8 @@ def world_bytes(task: Task) -> int:
 class Worlds:
     """Callers put valid moves in `actions`, call `advance`, and read `arrays`."""
 
-    def __init__(self, task: Task, count: int = 1) -> None:
+    def __init__(self, task: Task, count: int = 1, rules: Rules | None = None) -> None:
+        """With `rules`, the worlds differ from the task's, as a learner's picture of it does."""
         limits.require_memory(
             "the worlds", count * world_bytes(task), "use fewer agents, worlds or conditions"
         )
@@ -41,12 +42,13 @@ class Worlds:
         self.arrays = zeros(World, count, _axes(task))
         self.action_bytes = bytearray(count * task.agents)
         self._observed = (count, task.agents, task.observation_size)
-        self.limit_episodes(task.spec.max_cycles)
+        self.rules = rules or task.rules
+        self.limit_episodes(self.rules.max_cycles)
         self.arrays.stream[:, 0] = np.random.SeedSequence().generate_state(count, np.uint64)
         self._untouched = True  # never seeded or started, so each copy may be a world of its own
 
     def limit_episodes(self, max_cycles: int) -> None:
-        self.rules = self.task.rules._replace(max_cycles=max_cycles)
+        self.rules = self.rules._replace(max_cycles=max_cycles)
         self.actions = np.frombuffer(self.action_bytes, np.uint8).reshape(self.count, -1)
         self._handle = bind(self.rules, self.task.layout.view, self.arrays, self.actions)
 

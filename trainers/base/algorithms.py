@@ -23,7 +23,7 @@ ALGORITHMS = {
     "swarm-crm": Algorithm(
         "crm.learner:SwarmCRM",
         200_000,
-        "Counterfactual updates, meeting points, confirmed states",
+        "Learns the moves, and plans formations on the known machine",
     ),
     "swarm-qrm": Algorithm(
         "td.learners:SwarmQRM", 300_000, "Q-learning on estimated machine states"

@@ -16,7 +16,7 @@ from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
 from swarm_envs.task.worlds import Worlds
 from trainers.base.params import FOREVER, Params
-from trainers.base.policy import Memory, TablePolicy
+from trainers.base.policy import GridPolicy, Memory
 from trainers.base.senses import PROGRESS, Stage, hazards
 
 P = TypeVar("P", bound=Params)
@@ -28,6 +28,7 @@ class Learner(ABC, Generic[P]):
     params_model: ClassVar[type[Params]]
     memory: Memory = "machine_state"
     knowledge: tuple[str, ...] = ()  # how the names in `state` of what it has learned begin
+    plans = False  # its policy may be formations, not tables of Q-values
     compiled = True
     on_policy = False
     needs_our_tasks = True  # else its rule makes sense on any discrete observation
@@ -59,7 +60,7 @@ class Learner(ABC, Generic[P]):
         """The arrays, and named tuples of them, that training changes."""
 
     @abstractmethod
-    def policy(self) -> TablePolicy:
+    def policy(self) -> GridPolicy:
         """The greedy policy now. Asking for it does not disturb training."""
 
     @property
@@ -107,14 +108,15 @@ class Learner(ABC, Generic[P]):
             name: array for name, array in self.state().items() if name.startswith(self.knowledge)
         }
 
-    def warm_start(self, values: Array, learned: Mapping[str, Array]) -> None:
-        """Go on from another learner's `learned`, whose policy has these Q-values."""
+    def warm_start(self, policy: Mapping[str, Array], learned: Mapping[str, Array]) -> None:
+        """Go on from another learner's `learned`, whose policy has these arrays."""
         before = {name: array.copy() for name, array in self.learned().items()}
         self.restore(learned)
-        if not np.array_equal(self.policy().values.ravel(), values.ravel()):
+        own = self.policy().arrays()
+        if not all(np.array_equal(own.get(name, ()), policy[name]) for name in policy):
             self.restore(before)
             raise InputError(
-                "this learner works its values out from what it has learned, so it can start only "
+                "this learner works its policy out from what it has learned, so it can start only "
                 "from the unchanged weights of the same algorithm, task and parameters"
             )
 

@@ -18,14 +18,6 @@ class Params(Model):
 
     preset: str | None = None
     """A named set of defaults. Other parameters still override it."""
-    gamma: float = Field(0.9, gt=0, lt=1)
-    """The discount."""
-    epsilon: Chance = 0.09
-    """The chance of exploring, at first."""
-    epsilon_final: Chance | None = None
-    """Epsilon moves in a line to this value. By default it stays put."""
-    epsilon_steps: int = Field(100_000, ge=1, lt=FOREVER)
-    """The steps that this takes."""
     max_gib: float = Field(2.0, gt=0)
     """Tables larger than this are refused."""
 
@@ -37,6 +29,19 @@ class Params(Model):
         if str(preset) not in cls.presets:
             raise KeyedError(("preset",), unknown("preset", preset, cls.presets))
         return {**cls.presets[preset], **data}
+
+
+class GreedyParams(Params):
+    """For learners that explore ε-greedily."""
+
+    gamma: float = Field(0.9, gt=0, lt=1)
+    """The discount."""
+    epsilon: Chance = 0.09
+    """The chance of exploring, at first."""
+    epsilon_final: Chance | None = None
+    """Epsilon moves in a line to this value. By default it stays put."""
+    epsilon_steps: int = Field(100_000, ge=1, lt=FOREVER)
+    """The steps that this takes."""
 
     @property
     def schedule(self) -> tuple[float, float, int]:

@@ -1,19 +1,20 @@
-"""Greedy policies: how they act, and how they are stored."""
+"""What every policy offers: acting, moving to a variant of its task, and saving."""
 
 import os
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Protocol, get_args
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
 from swarm_envs.core.arrays import Array
-from swarm_envs.support.errors import InputError
+from swarm_envs.support.errors import InputError, shorten
 from swarm_envs.task.identity import require_variant
 from swarm_envs.task.loading import TaskLike, load_task
 from swarm_envs.task.task import Task
 from swarm_envs.task.worlds import Worlds
-from trainers.base.archives import read_archive, write_archive
+from trainers.base.archives import write_archive
 
 Memory = Literal["machine_state", "label_history", "none"]
 POLICY_FILE = "policy.npz"
@@ -25,12 +26,141 @@ class Mover(Protocol):
     task: Task
     reads_observations: bool
 
-    def moves(self, worlds: Worlds, observations: Array) -> Array:
-        """[world, agent]. `observations` is empty unless `reads_observations`."""
+    def player(self, worlds: Worlds) -> Callable[[Array], Array]:
+        """A function from observations to moves [world, agent], for these worlds' episodes.
+
+        The observations are empty unless `reads_observations`.
+        """
 
 
 class Policy(Mover, Protocol):
     def on(self, task: TaskLike | None = None, **overrides: Any) -> "Policy": ...
+
+
+class Clocks:
+    """How many steps ago each agent's believed state last changed."""
+
+    def __init__(self, worlds: Worlds) -> None:
+        self._time = worlds.arrays.status["time"]
+        self._states = np.zeros(worlds.actions.shape, np.int64)
+        self._since = np.zeros(worlds.actions.shape, np.int64)
+
+    def read(self, states: Array) -> Array:
+        """Call it at every step, with `states[world, agent]`."""
+        restarted = (states != self._states) | (self._time < self._since)
+        self._since = np.where(restarted, self._time, self._since)
+        self._states[...] = states
+        return self._time - self._since
+
+
+class GridPolicy(ABC):
+    """An agent's move follows from its rank, its memory, its cell and perhaps its clock."""
+
+    task: Task
+    memory: Memory
+    reads_observations = False
+    by_rank: bool  # agents differ
+    timed: bool  # agents count steps
+
+    @abstractmethod
+    def look_up(
+        self, ranks: Array, memories: Array | int, cells: Array, clocks: Array | int
+    ) -> Array: ...
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """All that `policy_from` needs, beside the task and the memory."""
+
+    @abstractmethod
+    def _moved_to(self, task: Task) -> Self: ...
+
+    def on(self, task: TaskLike | None = None, **overrides: Any) -> Self:
+        """The same policy in a variant of its task, such as one with more agents or with loss."""
+        other = load_task(self.task if task is None else task, **overrides)
+        return self._moved_to(require_variant(self.task, other))
+
+    def player(self, worlds: Worlds) -> Callable[[Array], Array]:
+        held, cells = worlds.arrays.consensus, worlds.arrays.bodies.sensed
+        memories: Any = {"machine_state": held.belief, "label_history": held.history, "none": 0}
+        ranks, clocks = np.arange(self.task.agents), Clocks(worlds)
+        return lambda observations: self.look_up(
+            ranks, memories[self.memory], cells, clocks.read(held.belief) if self.timed else 0
+        )
+
+    def act(self, observations: Mapping[str, Array] | Array) -> Any:
+        """Moves for the observations of `parallel_env` (a dict), `vector_env` or `gym_env`."""
+        if self.timed:
+            raise InputError(
+                "this policy's agents count their steps, so they need a memory: "
+                "make team = policy.team(env), and call team.act(observations)"
+            )
+        return self._act(observations, None)
+
+    def team(self, env: Any) -> "Team":
+        """This policy's agents in that environment, each with its own memory."""
+        return Team(self, env)
+
+    def _act(
+        self,
+        observations: Mapping[str, Array] | Array,
+        timer: Callable[[Array, Array], Array] | None,
+    ) -> Any:
+        if not isinstance(observations, Mapping):
+            given = np.asarray(observations)
+            memories, cells = situations(self.task, self.memory, given)
+            ranks = self._ranks_in(given)
+            return self.look_up(ranks, memories, cells, timer(ranks, memories) if timer else 0)
+        if not observations:
+            return {}
+        ranks = np.array([int(name.rpartition("_")[2]) for name in observations])
+        if self.by_rank and ranks.max() >= self.task.agents:
+            raise InputError(
+                f"the policy is for {self.task.agents} agents; see policy.on(agents=...)"
+            )
+        memories, cells = situations(self.task, self.memory, np.array(list(observations.values())))
+        moves = self.look_up(ranks, memories, cells, timer(ranks, memories) if timer else 0)
+        return dict(zip(observations, moves.tolist(), strict=True))
+
+    def _ranks_in(self, observations: Array) -> Array:
+        agents, parts = self.task.agents, self.task.observation_parts
+        if observations.shape[-2:-1] == (agents,) and "rank" not in parts:
+            return np.arange(agents)
+        if not (self.by_rank or self.timed):
+            return np.zeros((), int)
+        if "rank" not in parts:
+            raise InputError(
+                f"this policy's {agents} agents differ: pass all their observations in order, "
+                "or add rank to `observe`"
+            )
+        ranks = np.rint(observations[..., parts["rank"].start].astype(float) * agents)
+        return np.minimum(ranks.astype(int), agents - 1)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_archive(
+            Path(path), {"task": self.task.to_dict(), "memory": self.memory}, self.arrays()
+        )
+
+
+class Team:
+    """`policy.team(env)` makes these. It follows the environment's resets."""
+
+    def __init__(self, policy: GridPolicy, env: Any) -> None:
+        inner = getattr(env, "unwrapped", None)
+        if not isinstance(worlds := getattr(inner, "worlds", None), Worlds):
+            raise InputError(f"team() takes one of this library's environments, not {shorten(env)}")
+        self._policy = policy.on(worlds.task)
+        situations(worlds.task, policy.memory, np.empty((0, worlds.task.observation_size)))
+        self._clocks, self._states = Clocks(worlds), np.zeros(worlds.actions.shape, np.int64)
+
+    def act(self, observations: Mapping[str, Array] | Array) -> Any:
+        """Call it once for every step, with all that the environment returned."""
+        return self._policy._act(observations, self._time if self._policy.timed else None)
+
+    def _time(self, ranks: Array, states: Array) -> Array:
+        if states.ndim == 2 or len(self._states) > 1:  # a batch, which has every agent in order
+            return self._clocks.read(states.reshape(self._states.shape)).reshape(states.shape)
+        self._states[0, ranks] = states
+        return self._clocks.read(self._states)[0, ranks]
 
 
 def memory_size(task: Task, memory: Memory) -> int:
@@ -38,66 +168,8 @@ def memory_size(task: Task, memory: Memory) -> int:
     return sizes[memory]
 
 
-class TablePolicy:
-    """`actions[table, memory, cell]` is the move, and `values[..., move]` are the Q-values.
-
-    There is one table, or one for each agent.
-    """
-
-    reads_observations = False
-
-    def __init__(self, task: Task, memory: Memory, actions: Array, values: Array) -> None:
-        self.task, self.memory, self.values = task, memory, values
-        self.actions = actions.astype(np.uint8, copy=False)
-        if len(actions) not in (1, task.agents):
-            raise InputError(
-                f"the policy has a table for each of {len(actions)} agents, but the task has "
-                f"{task.agents}; only a shared table carries over to another swarm size"
-            )
-
-    def on(self, task: TaskLike | None = None, **overrides: Any) -> "TablePolicy":
-        """The same policy in a variant of its task, such as one with more agents or with loss."""
-        other = load_task(self.task if task is None else task, **overrides)
-        return TablePolicy(
-            require_variant(self.task, other), self.memory, self.actions, self.values
-        )
-
-    def moves(self, worlds: Worlds, observations: Array) -> Array:
-        arrays = worlds.arrays
-        memory: Any = {
-            "machine_state": arrays.consensus.belief,
-            "label_history": arrays.consensus.history,
-            "none": 0,
-        }
-        rows = memory[self.memory] * self.task.grid.cells + arrays.bodies.sensed
-        return self._look_up(np.arange(self.task.agents), rows)
-
-    def act(self, observations: Mapping[str, Array] | Array) -> Any:
-        """Moves for the observations of `parallel_env` (a dict), `vector_env` or `gym_env`."""
-        if not isinstance(observations, Mapping):
-            rows = table_rows(self.task, self.memory, np.asarray(observations))
-            if len(self.actions) > 1 and rows.shape[-1:] != (self.task.agents,):
-                raise InputError("with a table for each agent, pass every agent's observation")
-            return self._look_up(np.arange(self.task.agents), rows)
-        if not observations:
-            return {}
-        agents = np.array([int(name.rpartition("_")[2]) for name in observations])
-        rows = table_rows(self.task, self.memory, np.array(list(observations.values())))
-        return dict(zip(observations, self._look_up(agents, rows).tolist(), strict=True))
-
-    def _look_up(self, agents: Array, rows: Array) -> Array:
-        tables, size = len(self.actions), self.actions[0].size
-        if tables > 1 and agents.max() >= tables:
-            raise InputError(f"the policy has tables for {tables} agents only")
-        return self.actions.take(agents * size + rows if tables > 1 else rows)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        header = {"task": self.task.to_dict(), "memory": self.memory}
-        write_archive(Path(path), header, {"actions": self.actions, "values": self.values})
-
-
-def table_rows(task: Task, memory: Memory, observations: Array) -> Array:
-    """`memory * cells + cell` for observations [..., part]."""
+def situations(task: Task, memory: Memory, observations: Array) -> tuple[Array, Array]:
+    """The memory and the cell that each of the observations [..., value] shows."""
     layout = task.layout
     missing = {"position", memory} - {*layout.parts, "none"}
     if fault := layout.fault(observations) or (missing and f"it also needs {min(missing)}"):
@@ -106,25 +178,10 @@ def table_rows(task: Task, memory: Memory, observations: Array) -> Array:
             f"observe={list(layout.parts)}, but {fault}; "
             "make the environment with swarm_envs.parallel_env(policy.task)"
         )
-    memories = 0 if memory == "none" else layout.numbers(memory, observations)
-    return memories * task.grid.cells + layout.cells(observations)
+    cells = layout.cells(observations)
+    return np.zeros_like(cells) if memory == "none" else layout.numbers(memory, observations), cells
 
 
-def load_policy(path: str | os.PathLike[str]) -> TablePolicy:
-    """Open a policy file, or the one in a run folder or RLlib checkpoint. It carries its task."""
-    file = Path(path) / POLICY_FILE if Path(path).is_dir() else Path(path)
-    header, arrays = read_archive(file, "policy")
-    memory, actions, values = header.get("memory"), arrays.get("actions"), arrays.get("values")
-    described = isinstance(header.get("task"), dict) and memory in get_args(Memory)
-    if not described or memory is None or actions is None or values is None:
-        raise InputError(f"{file} is damaged or is not a policy: a part is missing")
-    task = load_task(header["task"])
-    shape = (memory_size(task, memory), task.grid.cells)
-    if (
-        actions.dtype != np.uint8
-        or actions.shape[1:] != shape
-        or values.shape != (*actions.shape, task.spec.moves)
-        or actions.max(initial=0) >= task.spec.moves
-    ):
-        raise InputError(f"{file} is damaged: its tables do not fit its task")
-    return TablePolicy(task, memory, actions, values)
+def table_rows(task: Task, memory: Memory, observations: Array) -> Array:
+    memories, cells = situations(task, memory, observations)
+    return memories * task.grid.cells + cells

@@ -48,6 +48,7 @@ class Senses(NamedTuple):
     meetings: Array  # [meeting, 2] who met whom in the last step
     time: int  # steps of this episode; 0 after a reset
     steps: int  # of all training
+    episodes: int  # that have ended
     episode_over: bool
 
 
@@ -74,6 +75,7 @@ def senses_of(stage: Stage) -> Senses:
         meetings=world.pairs[: status.meetings],
         time=status.time,
         steps=stage.progress[0].steps,
+        episodes=stage.progress[0].episodes,
         episode_over=status.running == 0,
     )
 

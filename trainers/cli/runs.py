@@ -146,7 +146,8 @@ def render(
 
 def _policy(run: Path, task: str | None, sets: list[str] | None, trust_pickle: bool) -> Any:
     from swarm_envs.support.errors import InputError
-    from trainers.base.policy import POLICY_FILE, Policy, load_policy
+    from trainers.base.loading import load_policy
+    from trainers.base.policy import POLICY_FILE, Policy
 
     policy: Policy
     if (run / POLICY_FILE).exists() or not (run / "class_and_ctor_args.pkl").exists():

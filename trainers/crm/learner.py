@@ -1,77 +1,90 @@
-"""Swarm-CRM as a learner."""
+"""Swarm-CRM as a learner: it learns the moves, and plans on the known machine."""
 
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
+from swarm_envs.core.arrays import Array, bytes_of, item_at, zeros
 from swarm_envs.core.random import Purpose, new_stream
-from swarm_envs.support.models import Chance
-from trainers.base.exploration import as_booleans
+from swarm_envs.formations.terrain import Terrain, cells_ahead
 from trainers.base.learner import Learner
-from trainers.base.params import Params, Rate, Replays
-from trainers.base.policy import TablePolicy
-from trainers.crm.aims import what_if
-from trainers.crm.loop import OUTCOMES, SWEEP, Agents, CRMTables, Settings, train_crm
+from trainers.base.params import Params
+from trainers.base.policy import GridPolicy
+from trainers.crm.loop import Explorers, Ground, explore
+from trainers.crm.migration import from_format_1
+from trainers.planning.estimation import estimate_terrain, identity_of
+from trainers.planning.experience import Experience, experience_axes
+from trainers.planning.planner import Rehearsed, best_plan
 
 
 class CRMParams(Params):
-    alpha: Rate = 1.0
-    """The learning rate. Updates average over the learned model, so 1 adds no noise."""
-    epsilon: Chance = 1.0
-    """The chance of heading for the least tried move. Learning is off-policy."""
+    gamma: float | None = Field(None, gt=0, lt=1)
+    """The discount on rewards. By default there is one only in a task that never ends."""
     tables: Literal["agent", "shared"] = "shared"
-    """One table and model for each agent, or one for all."""
-    replays: Replays = 16
-    """Cells that each table updates from its model, each step."""
+    """One model of the moves for each agent, or one for all."""
 
 
 class SwarmCRM(Learner[CRMParams]):
     params_model = CRMParams
-    knowledge = ("tables.",)
+    plans = True
+    knowledge = ("experience.", "novelty")
 
     def _build(self) -> None:
-        task = self.task
+        task, grid = self.task, self.task.grid
         count = 1 if self.params.tables == "shared" else task.agents
-        cells, states, moves = task.grid.cells, len(task.states), task.spec.moves
-        each = states * (moves + 1) + moves * (OUTCOMES + 2) + 1
-        self.require_tables(*(8 * cells * (n * each + 3 * states) for n in (count, 1)))
-        self._what_if = what_if(task)
-        around = (np.arange(cells)[:, None] + task.grid.offsets).clip(0, cells - 1)
-        self._around = around.astype(np.uint32)
-        self._running = np.flatnonzero(~task.rules.machine.final).astype(np.uint32)
-        # From below, values spread out from the goal. From above, all would have to sink first.
-        gamma = self.params.gamma
-        floor = min(self._what_if.reward.min(), 0.0) / (1 - gamma)
-        self.tables = CRMTables(
-            np.full((count, cells, states, moves), floor),
-            np.tile(self._what_if.reward + gamma * self._what_if.carry * floor, (count, 1, 1)),
-            np.zeros((count, cells, moves, OUTCOMES + 1)),
-            np.zeros((count, cells), np.uint8),
-            np.zeros((count, cells, moves)),
-            np.zeros((count, cells), np.uint32),
-            np.zeros(count, SWEEP),
+        axes = experience_axes(grid.cells, task.agents)
+        each = bytes_of(Experience, axes) + 16 * grid.cells
+        self.require_tables(count * each, each)
+        self.experience = zeros(Experience, count, axes)
+        self._novelty = np.zeros((count, grid.cells, 4), np.float32)
+        self._ground = Ground(
+            ahead=cells_ahead(grid.height, grid.width),
+            can_stay=task.spec.moves == 5,
+            shares_fate=task.spec.scope == "swarm",
         )
-        self._agents = Agents(
-            new_stream(self.seed, Purpose.LEARNER),
-            self.worlds.actions[0],
-            np.zeros(task.agents, np.uint32),
-            *np.zeros((4, task.agents), bool),
+        self._explorers = Explorers(
+            stream=new_stream(self.seed, Purpose.LEARNER),
+            actions=self.worlds.actions[0],
+            origin=np.zeros(task.agents, np.uint32),
+            acting=np.zeros(task.agents, bool),
+            unsettled=np.zeros(task.agents, bool),
+            mobile=np.zeros(task.agents, bool),
+            scouts=np.array([1, 0]),
         )
+        self._plans: dict[bytes, Rehearsed] = {}
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
-        params = self.params
-        rates = params.alpha, params.gamma, params.schedule, params.replays
-        settings = Settings(*rates, self._around, self._running, self._what_if)
-        train_crm(self.stage, settings, self.tables, self._agents, until_steps, until_episodes)
+        learning = self._ground, self.experience, self._novelty, self._explorers
+        explore(self.stage, *learning, until_steps, until_episodes)
 
     def _parts(self) -> dict[str, Any]:
-        return {"tables": self.tables, "agents": self._agents}
+        return {"experience": self.experience, "novelty": self._novelty, "agents": self._explorers}
 
-    def policy(self) -> TablePolicy:
-        q = self.tables.q.transpose(0, 2, 1, 3).copy()
-        tried = as_booleans(self.tables.tried, q.shape[3])[:, None]
-        by_move = np.where(tried, q, -np.inf).transpose(3, 0, 1, 2).copy()
-        best = by_move.max(0)
-        # Rounding must not settle ties, or agents with tables of their own would part ways.
-        actions = (by_move >= best - 1e-14 * np.abs(best)).argmax(0)
-        return TablePolicy(self.task, self.memory, actions, q)
+    def _migrated(self, stored: dict[str, Array]) -> dict[str, Array]:
+        return from_format_1(stored) if "tables.counts" in stored else stored
+
+    def terrain(self, table: int = 0) -> Terrain:
+        """The map as that table's owners know it."""
+        task = self.task
+        shape = task.grid.height, task.grid.width
+        return estimate_terrain(
+            item_at(self.experience, table), shape, task.spec.moves, task.agents
+        )
+
+    def _plan(self) -> Rehearsed:
+        terrain = self.terrain()
+        if (key := identity_of(terrain)) not in self._plans:
+            self._plans = {key: best_plan(self.task, terrain, self.params.gamma)}
+        return self._plans[key]
+
+    def policy(self) -> GridPolicy:
+        return self._plan().policy
+
+    def warnings(self) -> list[str]:
+        _, itinerary, verdict = self._plan()
+        if itinerary and not verdict.is_good_enough and (problem := itinerary.problem()):
+            return [
+                f"on the {len(itinerary.terrain.sites):,} cells that agents have seen, {problem[1]}"
+            ]
+        return []

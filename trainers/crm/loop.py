@@ -1,169 +1,114 @@
-"""Swarm-CRM's loop: counterfactual updates for every machine state, on a learned model of moves.
-
-For each state u, with the reward r and next state u' that the swarm would get on cell c':
-
-    Q(c, u, a) <- (1 - α) Q(c, u, a) + α Σ P̂(c' | c, a) [r(u, c') + γ max Q(c', u', ·)]
-
-Moves do not depend on u, so one step teaches every state, and P̂ can be replayed.
-"""
+"""Swarm-CRM's loop. Agents explore and record their moves, which serve every machine state."""
 
 from typing import NamedTuple
 
-import numpy as np
-
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import kernel, rule
-from swarm_envs.core.random import uniform
-from trainers.base.exploration import Schedule, best_moves, best_value, epsilon_at, pick
-from trainers.base.senses import (
-    Senses,
-    Stage,
-    note_who_has_moved,
-    play,
-    table_of,
-    unfinished,
-)
+from swarm_envs.core.random import below, uniform
+from trainers.base.exploration import best_moves, best_value, pick
+from trainers.base.senses import Senses, Stage, note_who_has_moved, play, table_of, unfinished
+from trainers.planning.experience import Experience, record_move, record_start, tells_of_starts
 
-OUTCOMES = 5  # where a move can end: north, south, west, east, or in place
-_PER_TRIAL = OUTCOMES  # after the counts comes one over their sum
-SWEEP = np.dtype([("cells", np.int64), ("cursor", np.int64)])
+_DIRECTIONS = 0b1111
+_STAY = 4
 
 
-class WhatIf(NamedTuple):
-    """What entering a cell would do in each machine state: all [cell, state]."""
-
-    target: Array
-    reward: Array
-    carry: Array  # the share of the target's value that follows; 0 at an ending
-
-
-class Settings(NamedTuple):
-    alpha: float
-    gamma: float
-    epsilon: Schedule
-    replays: int
-    around: Array  # [cell, outcome] on the open plane: it says nothing of walls
-    running: Array  # the machine states that are not final
-    what_if: WhatIf
-
-
-class CRMTables(NamedTuple):
-    """One table, or one for each agent."""
-
-    q: Array  # [table, cell, state, move]
-    entry: Array  # [table, cell, state] the bracket in the update
-    counts: Array  # [table, cell, move, outcome or _PER_TRIAL]
-    tried: Array  # [table, cell] moves
-    novelty: Array  # [table, cell, move] falls with each trial, and with distance from the untried
-    visited: Array  # [table, cell] in order of first visit
-    sweep: Array  # [table] of SWEEP
-
-
-class Agents(NamedTuple):
+class Explorers(NamedTuple):
     stream: Array
-    actions: Array
-    origin: Array  # the cell where `actions` were chosen
-    acting: Array
-    learning: Array
-    unsettled: Array  # its last move's novelty waits for the next cell
-    mobile: Array  # it has moved in this episode
+    actions: Array  # [agent]
+    origin: Array  # [agent] the cell where `actions` were chosen
+    acting: Array  # [agent] its move was one to learn from
+    unsettled: Array  # [agent] its last move's novelty waits for the next cell
+    mobile: Array  # [agent] it has moved in this episode
+    scouts: Array  # [(gap, shift)] one agent in `gap` explores, and the rest wait
+
+
+class Ground(NamedTuple):
+    ahead: Array  # [cell, direction] on the open plane: it says nothing of walls
+    can_stay: bool
+    shares_fate: bool  # one agent's move can end everyone's episode
 
 
 @rule
-def _back_up(
-    settings: Settings, tables: CRMTables, table: int, cell: int, first: int, end: int
-) -> None:
-    q, entry, what_if = tables.q[table, cell], tables.entry[table], settings.what_if
-    counts, around = tables.counts[table, cell], settings.around[cell]
-    for state in settings.running:
-        north, south = entry[around[0], state], entry[around[1], state]
-        west, east, here = entry[around[2], state], entry[around[3], state], entry[cell, state]
-        for move in range(first, end):
-            seen = counts[move]
-            total = seen[0] * north + seen[1] * south + seen[2] * west + seen[3] * east
-            target = (total + seen[4] * here) * seen[_PER_TRIAL]
-            q[state, move] = (1 - settings.alpha) * q[state, move] + settings.alpha * target
-    for state in settings.running:
-        future = best_value(q[what_if.target[cell, state]], tables.tried[table, cell])
-        carry = settings.gamma * what_if.carry[cell, state]
-        entry[cell, state] = what_if.reward[cell, state] + carry * future
+def _is_scout(agents: Explorers, agent: int) -> bool:
+    return (agent + agents.scouts[1]) & (agents.scouts[0] - 1) == 0
 
 
 @rule
-def _learn(settings: Settings, tables: CRMTables, agents: Agents, senses: Senses) -> None:
-    for agent in range(len(agents.actions)):
-        origin, move = agents.origin[agent], agents.actions[agent]
-        cell, matches = senses.cell[agent], 0
-        for candidate in range(OUTCOMES):
-            matches |= (settings.around[origin, candidate] == cell) << candidate
-        if not (agents.acting[agent] & agents.mobile[agent] & (matches > 0)):
-            continue
-        table = table_of(tables.q, agent)
-        if not tables.tried[table, origin]:
-            tables.visited[table, tables.sweep[table].cells] = origin
-            tables.sweep[table].cells += 1
-        tables.tried[table, origin] |= 1 << move
-        seen = tables.counts[table, origin, move]
-        seen[_PER_TRIAL] = 1 / (seen[0] + seen[1] + seen[2] + seen[3] + seen[4] + 1)
-        seen[pick(matches, 0.0)] += 1
-        agents.learning[agent] = True
-    # A pass of its own: straight after the count, each update would wait for that store.
-    for agent in range(len(agents.actions)):
-        if agents.learning[agent]:
-            agents.learning[agent], move = False, agents.actions[agent]
-            _back_up(
-                settings, tables, table_of(tables.q, agent), agents.origin[agent], move, move + 1
+def _choose_scouts(agents: Explorers, senses: Senses) -> None:
+    """A whole swarm that explores can break a cap at once, where a few scouts do not.
+
+    So an episode that is ended early halves the scouts, and one that runs its length doubles them.
+    """
+    gap = agents.scouts[0] * 2 if senses.terminated[0] else max(agents.scouts[0] // 2, 1)
+    agents.scouts[0] = gap if gap <= len(senses.cell) else 1
+    agents.scouts[1] = below(agents.stream, len(senses.cell))
+
+
+@rule
+def _record(ground: Ground, experience: Experience, agents: Explorers, senses: Senses) -> None:
+    note_who_has_moved(senses, agents.mobile)
+    if tells_of_starts(senses):
+        for agent in range(len(senses.cell)):
+            starts = experience.starts[table_of(experience.starts, agent)]
+            record_start(starts, senses, agent, agents.acting[agent], agents.mobile[agent])
+    for agent in range(len(senses.cell)):
+        if agents.acting[agent] & agents.mobile[agent]:
+            links = experience.links[table_of(experience.links, agent)]
+            record_move(
+                links, ground.ahead, agents.origin[agent], agents.actions[agent], senses.cell[agent]
             )
 
 
 @rule
-def _replay(settings: Settings, tables: CRMTables) -> None:
-    """Sweep the visited cells back and forth, so that values travel fast both ways."""
-    for table in range(len(tables.q)):
-        sweep = tables.sweep[table]
-        for _ in range(min(settings.replays, sweep.cells)):
-            sweep.cursor = sweep.cursor + 1 if sweep.cursor + 1 < sweep.cells else 1 - sweep.cells
-            cell = tables.visited[table, abs(sweep.cursor)]
-            _back_up(settings, tables, table, cell, 0, tables.q.shape[3])
+def _wait(ground: Ground, agents: Explorers, senses: Senses, agent: int) -> int:
+    """Stay or, with no such move, step back and forth."""
+    if ground.can_stay:
+        return _STAY
+    has_moved = senses.cell[agent] != senses.cell_before[agent]
+    return (agents.actions[agent] ^ has_moved) & 3
 
 
 @rule
-def _choose(settings: Settings, tables: CRMTables, agents: Agents, senses: Senses) -> None:
-    """Explore towards the least tried moves, as Koenig and Simmons' real-time search does.
+def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -> None:
+    """Head for the least tried moves, as Koenig and Simmons' real-time search does.
 
+    `novelty[table, cell, direction]` falls with each trial, and with distance from the untried.
     A move that ends an episode leads to the next start, so dead ends stop drawing agents.
     """
-    epsilon, everything = epsilon_at(settings.epsilon, senses.steps), (1 << tables.q.shape[3]) - 1
     for agent in range(len(agents.actions)):
-        agents.acting[agent] = not (senses.terminated[agent] | senses.truncated[agent])
-        if not agents.acting[agent]:
+        agents.acting[agent] = False
+        if senses.terminated[agent] | senses.truncated[agent]:
             continue
-        table, cell = table_of(tables.q, agent), senses.cell[agent]
-        novelty = tables.novelty[table]
+        own, cell = novelty[table_of(novelty, agent)], senses.cell[agent]
         if agents.unsettled[agent]:
-            ahead = best_value(novelty[cell], everything)
-            novelty[agents.origin[agent], agents.actions[agent]] = ahead - 1
-        if not agents.mobile[agent]:
-            moves = everything
-        elif epsilon >= 1 or uniform(agents.stream) < epsilon:
-            moves = best_moves(novelty[cell], everything)
+            own[agents.origin[agent], agents.actions[agent]] = (
+                best_value(own[cell], _DIRECTIONS) - 1
+            )
+        agents.acting[agent] = _is_scout(agents, agent)
+        agents.unsettled[agent] = agents.acting[agent] & agents.mobile[agent]
+        if agents.acting[agent]:
+            moves = best_moves(own[cell], _DIRECTIONS) if agents.mobile[agent] else _DIRECTIONS
+            move = pick(moves, uniform(agents.stream))
+            own[cell, move] -= agents.mobile[agent]  # at once, so that a crowd fans out
+            agents.origin[agent], agents.actions[agent] = cell, move
         else:
-            tried = tables.tried[table, cell]
-            moves = best_moves(tables.q[table, cell, senses.belief[agent]], tried or everything)
-        move = pick(moves, uniform(agents.stream))
-        novelty[cell, move] -= agents.mobile[agent]  # at once, so that a crowd fans out
-        agents.origin[agent], agents.actions[agent] = cell, move
-        agents.unsettled[agent] = agents.mobile[agent]
+            agents.actions[agent] = _wait(ground, agents, senses, agent)
 
 
 @kernel
-def train_crm(
-    stage: Stage, settings: Settings, tables: CRMTables, agents: Agents, steps: int, episodes: int
+def explore(
+    stage: Stage,
+    ground: Ground,
+    experience: Experience,
+    novelty: Array,
+    agents: Explorers,
+    steps: int,
+    episodes: int,
 ) -> None:
     while unfinished(stage, steps, episodes):
         senses = play(stage, agents.actions)
-        note_who_has_moved(senses, agents.mobile)
-        if senses.time:
-            _learn(settings, tables, agents, senses)
-            _replay(settings, tables)
-        _choose(settings, tables, agents, senses)
+        _record(ground, experience, agents, senses)
+        if senses.episode_over and ground.shares_fate:
+            _choose_scouts(agents, senses)
+        _choose(ground, novelty, agents, senses)

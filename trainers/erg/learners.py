@@ -8,7 +8,7 @@ from swarm_envs.core.arrays import Array, item_at, zeros
 from swarm_envs.task.task import Task
 from trainers.base.learner import Learner
 from trainers.base.params import Replays, Value
-from trainers.base.policy import TablePolicy
+from trainers.base.table_policy import TablePolicy
 from trainers.erg import wording
 from trainers.erg.controller import Controller, train_erg
 from trainers.erg.expressions import find_expressions

@@ -11,7 +11,8 @@ from swarm_envs.support.errors import InputError
 from trainers.base.algorithms import default_algorithm, make_learner
 from trainers.base.learner import Learner
 from trainers.base.policy import Policy
-from trainers.evaluation.scores import SOLVED, rollout, score
+from trainers.base.rollout import rollout
+from trainers.evaluation.scores import SOLVED, score
 
 _WORTHWHILE = 0.1  # the rise in success that a change must bring, unless it solves the task
 _FACTOR = 4  # by which a trial raises a setting

@@ -7,7 +7,7 @@ from swarm_envs.render import FRAMES_PER_SECOND
 from swarm_envs.render.picture import Painter
 from swarm_envs.support.files import replacing
 from trainers.base.policy import Policy
-from trainers.evaluation.scores import rollout
+from trainers.base.rollout import rollout
 
 _MOST_FRAMES = 80
 

@@ -1,6 +1,6 @@
 """Score a policy on episodes that training never saw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from os import PathLike
 from typing import Any
@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from swarm_envs.core.arrays import Array
-from swarm_envs.core.random import Purpose, checked_seed, new_stream
+from swarm_envs.core.random import Purpose, checked_seed
 from swarm_envs.support.errors import InputError
 from swarm_envs.task.task import Task
-from swarm_envs.task.worlds import Worlds, world_bytes
-from trainers.base.policy import Mover, Policy, load_policy
+from swarm_envs.task.worlds import Worlds
+from trainers.base.loading import load_policy
+from trainers.base.policy import Mover, Policy
+from trainers.base.rollout import batches, rollout
 
 EPISODES = 100
 SOLVED, HELD_FOR = 0.95, 4
-_BATCH_BYTES = 16 * 2**20
 
 
 def evaluate(
@@ -41,9 +42,9 @@ class RandomMoves:
         self.task, self._draws = task, 1 if together else task.agents
         self._random = np.random.default_rng([seed, Purpose.EVALUATION])
 
-    def moves(self, worlds: Worlds, observations: Array) -> Array:
-        shape = (worlds.count, self._draws)
-        return self._random.integers(self.task.spec.moves, size=shape, dtype=np.uint8)
+    def player(self, worlds: Worlds) -> Callable[[Array], Array]:
+        shape, moves = (worlds.count, self._draws), self.task.spec.moves
+        return lambda observations: self._random.integers(moves, size=shape, dtype=np.uint8)
 
 
 @lru_cache(maxsize=1)  # a run asks again at each evaluation
@@ -60,11 +61,7 @@ def random_success_rate(task: Task, episodes: int, seed: int) -> float:
 
 def score(policy: Mover, episodes: int, seed: int) -> dict[str, Any]:
     task = policy.task
-    batch = max(1, _BATCH_BYTES // (world_bytes(task) + 4 * task.agents * task.observation_size))
-    parts = [
-        _totals(policy, seed, range(first, min(first + batch, episodes)))
-        for first in range(0, episodes, batch)
-    ]
+    parts = [_totals(policy, seed, batch) for batch in batches(task, range(episodes))]
     successes, failures, steps, paid, squared_error, wrong = np.sum(parts, 0).tolist()
     figures = {
         "success_rate": successes / episodes,
@@ -86,23 +83,6 @@ def describe(task: Task) -> dict[str, Any]:
         "deadline": task.deadline,
     }
     return {"task": task.name, **sizes}
-
-
-def rollout(policy: Mover, seed: int, episodes: Sequence[int]) -> Iterator[tuple[Worlds, Array]]:
-    """Yield the worlds at the start and after each step, with which of them took that step."""
-    worlds = Worlds(policy.task, len(episodes))
-    worlds.limit_episodes(policy.task.deadline)
-    for index, episode in enumerate(episodes):
-        worlds.arrays.stream[index] = new_stream(checked_seed(seed), Purpose.EVALUATION, episode)
-    running, playing = worlds.arrays.status["running"][:, 0], np.ones(len(episodes), bool)
-    while True:
-        observations = worlds.blank_observations(policy.reads_observations)
-        worlds.advance(observations)
-        yield worlds, playing
-        playing = playing & (running > 0)
-        if not playing.any():
-            return
-        worlds.actions[...] = policy.moves(worlds, observations)
 
 
 def _totals(policy: Mover, seed: int, episodes: Sequence[int]) -> list[float]:

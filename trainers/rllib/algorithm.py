@@ -20,7 +20,7 @@ from swarm_envs.support.overrides import merged
 from trainers.base.algorithms import learner_class, make_learner, resolve_params
 from trainers.base.archives import FORMAT_VERSION
 from trainers.base.learner import Learner
-from trainers.base.policy import POLICY_FILE, TablePolicy
+from trainers.base.policy import POLICY_FILE, GridPolicy
 from trainers.evaluation.scores import evaluate
 from trainers.rllib.cluster import start_ray
 from trainers.rllib.config import SwarmConfig
@@ -79,13 +79,13 @@ class SwarmAlgorithm(Algorithm):
             tables = {
                 "task": env_config["task"],
                 "memory": policy.memory,
-                "tables": len(policy.actions),
+                "tables": task.agents if policy.by_rank else 1,
             }
         else:
             env_config = self._foreign_env_config()
             self._agents = len(EnumeratedEnv(env_config).possible_agents)
             tables = {"task": None, "tables": 1 if params.shares_table else self._agents}
-        tables |= {"seed": config.seed, "epsilon": params.schedule}
+        tables |= {"seed": config.seed, "epsilon": getattr(params, "schedule", None)}
         tables |= {"initial_value": getattr(params, "initial_value", 0.0)}
         tables |= {"shared_draws": getattr(params, "exploration", None) == "shared"}
         if not config._tables or "format_version" in config._tables:
@@ -110,13 +110,14 @@ class SwarmAlgorithm(Algorithm):
 
     def _own_env_config(self, trainee: Learner[Any]) -> dict[str, Any]:
         fixed = {"split_reward": True, "number_agents": True, "as_scored": True}
+        fixed["clock_agents"] = trainee.plans
         switches = split_env_config(self.config.env_config)[0]
         for name, value in fixed.items():
             if switches.get(name, value) != value:
                 raise InputError(f"{name} in env_config is for RLlib's own algorithms only")
         return {**switches, **fixed, "task": trainee.task.to_dict()}
 
-    def _check_evaluation_task(self, policy: TablePolicy, env_config: dict[str, Any]) -> None:
+    def _check_evaluation_task(self, policy: GridPolicy, env_config: dict[str, Any]) -> None:
         if changes := (self.config.evaluation_config or {}).get("env_config"):
             other = policy.on(task_of(merged(env_config, changes))).task
             if other.observation_parts != policy.task.observation_parts:
@@ -151,7 +152,7 @@ class SwarmAlgorithm(Algorithm):
         """Go on from what `set_weights`, or restoring the module alone, has put in the module."""
         module = self._module
         if self.trainee and module.was_set:
-            self.trainee.warm_start(module.values.numpy(), module.learned)
+            self.trainee.warm_start(module.policy_arrays(), module.learned)
             self._publish(self.trainee)
 
     def training_step(self) -> None:

@@ -10,7 +10,7 @@ from swarm_envs.support.overrides import merged, nested
 from swarm_envs.task.loading import TaskLike, load_task
 from trainers.base.algorithms import learner_class, resolve_params
 from trainers.rllib.envs import SwarmMultiAgentEnv, one_shared_module, split_env_config
-from trainers.rllib.module import TableLearner, TableModule
+from trainers.rllib.module import PlanModule, TableLearner, TableModule
 from trainers.rllib.settings import refuse_ignored
 
 
@@ -83,12 +83,12 @@ class SwarmConfig(AlgorithmConfig):
 
     def validate(self) -> None:
         resolve_params(self.algo, self.parameters)
-        fresh, names = type(self)(), self._parameter_names()
-        for name in vars(self).keys() - vars(fresh).keys():
-            if not name.startswith("_") and name != "class":  # RLlib leaves that one itself
-                raise InputError(unknown("parameter", name, names))
-        # A checkpoint of format 1 may hold settings that were ignored then, and must still open.
+        # A checkpoint of format 1 may hold settings that were ignored then, or are retired now.
         if not self.in_evaluation and (not self._tables or "format_version" in self._tables):
+            names = self._parameter_names()
+            for name in vars(self).keys() - vars(type(self)()).keys():
+                if not name.startswith("_") and name != "class":  # RLlib leaves that one itself
+                    raise InputError(unknown("parameter", name, names))
             ours = [*names, "learner", "steps_per_iteration", "_tables"]
             refuse_ignored(self, ours, runners_sample=self.env is not SwarmMultiAgentEnv)
         if self.env is None:
@@ -102,7 +102,9 @@ class SwarmConfig(AlgorithmConfig):
         super().validate()
 
     def get_default_rl_module_spec(self) -> RLModuleSpec:
-        return RLModuleSpec(module_class=TableModule)
+        return RLModuleSpec(
+            module_class=PlanModule if learner_class(self.algo).plans else TableModule
+        )
 
     def get_default_learner_class(self) -> type:
         return TableLearner

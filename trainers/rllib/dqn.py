@@ -19,15 +19,16 @@ from swarm_envs.support.models import Chance
 from swarm_envs.task.task import Task
 from trainers.base.exploration import epsilon_at, epsilon_greedy
 from trainers.base.learner import Learner
-from trainers.base.params import Params, Rate
-from trainers.base.policy import TablePolicy, memory_size, table_rows
+from trainers.base.params import GreedyParams, Rate
+from trainers.base.policy import memory_size, table_rows
 from trainers.base.senses import count_step
+from trainers.base.table_policy import TablePolicy
 from trainers.rllib.envs import MODULE_ID, SwarmMultiAgentEnv, one_shared_module
 
 _TABULATED_AT_ONCE = 2**14
 
 
-class DQNParams(Params):
+class DQNParams(GreedyParams):
     lr: Rate = 1e-3
     """Adam's learning rate."""
     epsilon: Chance = 1.0

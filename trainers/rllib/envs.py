@@ -14,10 +14,11 @@ from swarm_envs.envs.registry import parallel_env
 from swarm_envs.support.errors import InputError
 from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
+from trainers.base.policy import Clocks
 
 MODULE_ID = "swarm"
 CREATOR = "swarm_envs_creator"  # the key in `env_config` of what makes a foreign environment
-_SWITCHES = ("render_mode", "split_reward", "number_agents", "as_scored")
+_SWITCHES = ("render_mode", "split_reward", "number_agents", "clock_agents", "as_scored")
 
 
 def _to_shared_module(agent: Any, episode: Any = None, **kwargs: Any) -> str:
@@ -90,11 +91,12 @@ class _Adapter(MultiAgentEnv):
 
 
 class SwarmMultiAgentEnv(_Adapter):
-    """A task for any RLlib algorithm. `env_config` is `task`, overrides, and three switches.
+    """A task for any RLlib algorithm. `env_config` is `task`, overrides, and four switches.
 
     `split_reward` (on) gives each agent 1/N of its reward. RLlib adds returns up over agents, so
     its figures then mean what ours do. `number_agents` (off) appends the agent's number to its
-    observation, which a module with a table for each agent needs. `as_scored` (off) drops
+    observation, which a module with a table for each agent needs. `clock_agents` (off) then appends
+    the steps since its believed state changed, for timed routes. `as_scored` (off) drops
     shaping and cuts episodes at the deadline, as our evaluation does.
     """
 
@@ -107,6 +109,9 @@ class SwarmMultiAgentEnv(_Adapter):
         highs = np.ones(task.observation_size)
         if self._numbered:
             highs = np.append(highs, task.agents)
+        self._clocks = Clocks(env.worlds) if self._numbered and config.get("clock_agents") else None
+        if self._clocks:
+            highs = np.append(highs, env.max_cycles)
         moves: dict[str, Any] = dict.fromkeys(env.possible_agents, spaces.Discrete(task.spec.moves))
         super().__init__(env, SharedBox(0, highs.astype(np.float32)), moves)
         self._share = 1 / env.task.agents if split else 1.0
@@ -114,8 +119,11 @@ class SwarmMultiAgentEnv(_Adapter):
     def _observed(self, observations: dict[Any, Any]) -> dict[Any, Array]:
         if not self._numbered:
             return observations
-        numbers = [[self._numbers[agent]] for agent in observations]
-        rows = np.concatenate([list(observations.values()), numbers], axis=1, dtype=np.float32)
+        numbers = [self._numbers[agent] for agent in observations]
+        columns: list[Any] = [list(observations.values()), numbers]
+        if self._clocks:
+            columns.append(self._clocks.read(self.env.worlds.arrays.consensus.belief)[0, numbers])
+        rows = np.column_stack(columns).astype(np.float32)
         return dict(zip(observations, rows, strict=True))
 
 

@@ -1,7 +1,9 @@
-"""Tables as an RLModule, and the RLlib Learner that holds it."""
+"""Policies as RLModules, and the RLlib Learner that holds one."""
 
 import copy
 import logging
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ from swarm_envs.core.arrays import Array
 from swarm_envs.support.errors import InputError
 from swarm_envs.task.loading import load_task
 from trainers.base.exploration import epsilon_at, epsilon_greedy
-from trainers.base.policy import TablePolicy, memory_size, table_rows
+from trainers.base.formation_policy import assemble
+from trainers.base.loading import policy_from
+from trainers.base.policy import GridPolicy, memory_size, situations, table_rows
 from trainers.rllib.envs import MODULE_ID
 from trainers.td.loop import td_update
 
@@ -24,7 +28,66 @@ logging.getLogger("ray._common.deprecation").addFilter(
 )
 
 
-class TableModule(TorchRLModule):
+class LearnerModule(TorchRLModule):
+    """It shows a learner's policy to RLlib, and carries what the learner knows with its weights."""
+
+    steps = 0
+    learned: Mapping[str, Array] = MappingProxyType({})
+    was_set = False  # from outside, since the learner last showed its policy
+
+    def show(self, policy: GridPolicy, learned: dict[str, Array], steps: int) -> None:
+        self.set_state({**policy.arrays(), "learned": learned, "steps": steps})
+        self.was_set = False
+
+    def _weights(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def get_state(self, *args: Any, inference_only: bool = False, **kwargs: Any) -> dict[str, Any]:
+        # RLlib's own would round float64 to float32.
+        learned = {} if inference_only else dict(self.learned)
+        return copy.deepcopy({**self._weights(), "learned": learned, "steps": self.steps})
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.learned, self.steps, self.was_set = state.get("learned", {}), int(state["steps"]), True
+
+
+class PlanModule(LearnerModule):
+    """Any policy, for a learner that plans.
+
+    An observation may have the agent's number appended, and then its clock.
+    """
+
+    def setup(self) -> None:
+        self._task = load_task(self.model_config["task"])
+        self._policy: GridPolicy = assemble(self._task, {})
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
+        size, policy = self._task.observation_size, self._policy
+        observations, appended = np.split(np.asarray(batch[Columns.OBS]), [size], axis=1)
+        if appended.shape[1] < 1 + policy.timed:
+            moves = policy.act(observations)
+        else:
+            ranks, clocks = appended[:, 0].astype(int), appended[:, -1].astype(int)
+            moves = policy.look_up(
+                ranks, *situations(self._task, policy.memory, observations), clocks
+            )
+        return {Columns.ACTIONS: torch.from_numpy(moves.astype(np.int64))}
+
+    def policy_arrays(self) -> dict[str, Array]:
+        return self._policy.arrays()
+
+    _weights = policy_arrays
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        arrays = {name: array for name, array in state.items() if name not in ("learned", "steps")}
+        if "learned" in state:  # in format 1 it is not, and the learner's own state follows
+            if not (policy := policy_from(self._task, "machine_state", arrays)):
+                raise InputError("the weights do not fit this task and algorithm")
+            self._policy = policy
+        super().set_state(state)
+
+
+class TableModule(LearnerModule):
     """`values[table, row, move]` and the greedy `actions[table, row]`.
 
     On our tasks a row is `memory * cells + cell`, read from the observation.
@@ -42,9 +105,6 @@ class TableModule(TorchRLModule):
             "values", torch.full(shape, config["initial_value"], dtype=torch.float64)
         )
         self.register_buffer("actions", torch.zeros(shape[:2], dtype=torch.int64))
-        self.steps = 0
-        self.learned: dict[str, Array] = {}  # what the learner knows besides these tables
-        self.was_set = False  # from outside, since the learner last showed its tables
         self.draw_as(0)
 
     def draw_as(self, runner: int) -> None:
@@ -79,16 +139,13 @@ class TableModule(TorchRLModule):
         moves = epsilon_greedy(self._random, values, epsilon, self.model_config["shared_draws"])
         return {Columns.ACTIONS: torch.from_numpy(moves)}
 
-    def show(self, policy: TablePolicy, learned: dict[str, Array], steps: int) -> None:
-        tables = {"values": policy.values, "actions": policy.actions}
-        self.set_state({**tables, "learned": learned, "steps": steps})
-        self.was_set = False
+    def policy_arrays(self) -> dict[str, Array]:
+        assert self._task
+        shape = len(self.values), -1, self._task.grid.cells, self.values.shape[2]
+        return {"values": self.values.numpy().reshape(shape)}
 
-    def get_state(self, *args: Any, inference_only: bool = False, **kwargs: Any) -> dict[str, Any]:
-        # RLlib's own would round float64 to float32.
-        tables = {name: buffer.numpy().copy() for name, buffer in self.named_buffers()}
-        learned = {} if inference_only else copy.deepcopy(self.learned)
-        return {**tables, "learned": learned, "steps": self.steps}
+    def _weights(self) -> dict[str, Array]:
+        return {name: buffer.numpy() for name, buffer in self.named_buffers()}
 
     def set_state(self, state: dict[str, Any]) -> None:
         for name, buffer in self.named_buffers():
@@ -96,7 +153,7 @@ class TableModule(TorchRLModule):
                 raise InputError(f"the weights do not fit this task and algorithm, at {name}")
         for name, buffer in self.named_buffers():
             buffer.numpy()[...] = state[name].reshape(buffer.shape)
-        self.learned, self.steps, self.was_set = state.get("learned", {}), int(state["steps"]), True
+        super().set_state(state)
         self.draw_as(self._runner)
 
 

@@ -1,6 +1,7 @@
 """Policies from checkpoints of RLlib's own algorithms. Opening one unpickles it."""
 
 import pickle
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,10 @@ class ModulePolicy:
             require_variant(self.task, load_task(task or self.task, **overrides)), self._module
         )
 
-    def moves(self, worlds: Worlds, observations: Array) -> Array:
+    def player(self, worlds: Worlds) -> Callable[[Array], Array]:
+        return self._moves
+
+    def _moves(self, observations: Array) -> Array:
         rows = torch.from_numpy(observations.reshape(-1, observations.shape[-1]))
         with torch.no_grad():
             out = self._module.forward_inference({Columns.OBS: rows})

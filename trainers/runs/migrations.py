@@ -6,6 +6,7 @@ from typing import Any
 from swarm_envs.task.loading import load_task
 from swarm_envs.task.migration import is_format_1
 from swarm_envs.task.task import Task
+from trainers.crm.migration import RETIRED_PARAMS
 
 
 def task_as_trained(task: Any, algo: str) -> Any:
@@ -18,9 +19,11 @@ def task_as_trained(task: Any, algo: str) -> Any:
 
 
 def params_as_trained(params: Mapping[str, Any], task: Any, algo: str) -> dict[str, Any]:
-    """An RLlib checkpoint holds only the parameters that were set, and θ had another default."""
+    """Some are retired. Others had other defaults, which an RLlib checkpoint leaves out."""
     if is_format_1(task) and algo.startswith("erg-"):
         return {"theta": -15.0, **params}
+    if is_format_1(task) and algo == "swarm-crm":
+        return {"gamma": 0.9} | {k: v for k, v in params.items() if k not in RETIRED_PARAMS}
     return dict(params)
 
 

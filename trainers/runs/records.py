@@ -16,10 +16,11 @@ from swarm_envs.task.spec import TaskSpec
 from trainers.base.algorithms import resolve_params
 from trainers.base.archives import FORMAT_VERSION, read_archive, require_readable, write_archive
 from trainers.base.learner import Learner
+from trainers.base.loading import load_policy
 from trainers.base.params import FOREVER
-from trainers.base.policy import POLICY_FILE, load_policy
+from trainers.base.policy import POLICY_FILE
 from trainers.runs.folder import CHECKPOINT, CONFIG, has_contents
-from trainers.runs.migrations import task_as_trained
+from trainers.runs.migrations import params_as_trained, task_as_trained
 
 _FIXED = ("task", "algo", "seed", "params", "eval_every", "eval_episodes")
 _PACKAGES = ("swarm-envs", "numpy", "numba", "scipy", "pettingzoo", "gymnasium", "ray", "torch")
@@ -67,7 +68,9 @@ def _current(data: dict[str, Any], path: Path) -> RunConfig:
         config = validate(RunConfig, data)
     with Document(str(path), data).locating():
         task = validate(TaskSpec, task_as_trained(config.task, config.algo)).model_dump(mode="json")
-    params = resolve_params(config.algo, config.params).model_dump()
+    params = resolve_params(
+        config.algo, params_as_trained(config.params, config.task, config.algo)
+    ).model_dump()
     return config.model_copy(
         update={"format_version": FORMAT_VERSION, "task": task, "params": params}
     )

@@ -12,12 +12,13 @@ from swarm_envs.support.errors import InputError
 from swarm_envs.support.models import Chance
 from trainers.base.exploration import as_booleans, as_masks
 from trainers.base.learner import Learner
-from trainers.base.params import Params, Rate, Replays, Value
-from trainers.base.policy import TablePolicy, memory_size
+from trainers.base.params import GreedyParams, Rate, Replays, Value
+from trainers.base.policy import memory_size
+from trainers.base.table_policy import TablePolicy
 from trainers.td.loop import OUTCOME, Replay, TDSettings, TDState, train_td
 
 
-class TDParams(Params):
+class TDParams(GreedyParams):
     """The defaults are the Multi-ERG paper's constants."""
 
     alpha: Rate = 0.1
@@ -129,9 +130,9 @@ class TDLearner(Learner[T]):
     def _parts(self) -> dict[str, Any]:
         return {"tables": self.tables}
 
-    def warm_start(self, values: Array, learned: Mapping[str, Array]) -> None:
+    def warm_start(self, policy: Mapping[str, Array], learned: Mapping[str, Array]) -> None:
         self.restore(learned)
-        self.tables.q[...] = values.reshape(self.tables.q.shape)
+        self.tables.q[...] = policy["values"].reshape(self.tables.q.shape)
 
     def policy(self) -> TablePolicy:
         return self.greedy_policy()

@@ -15,10 +15,11 @@ from swarm_envs.render.picture import Painter
 from swarm_envs.support.files import write_text
 from swarm_envs.task.loading import load_task
 from trainers.base.algorithms import learner_class
+from trainers.base.rollout import rollout
 from trainers.evaluation.animation import animate
 from trainers.evaluation.formatting import shown
 from trainers.evaluation.plots import write_bands
-from trainers.evaluation.scores import SOLVED, rollout
+from trainers.evaluation.scores import SOLVED
 from trainers.experiments.comparison import OnProgress, Trial, band, summary
 from trainers.experiments.reproduction import erg, gossip_error, plan
 from trainers.experiments.reproduction.claims import NEAR, claims

@@ -1,0 +1,100 @@
+"""Local search for a formation: a few posts, each with a number of agents."""
+
+import math
+from typing import NamedTuple
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.jit import kernel, rule
+from swarm_envs.core.robustness import Goal, judge
+
+_GAIN = 1e-4  # a smaller one does not pay for another round
+
+
+class Sites(NamedTuple):
+    """The cells that may be posts."""
+
+    features: Array  # [site, feature] what one agent there adds to the swarm's raw moments
+    fixed: Array  # [feature] what the agents that cannot move add
+    walk: Array  # [site] the cost of walking there, on the scale of a shortfall
+
+
+@rule
+def _sum_others(
+    sites: Sites, posts: Array, counts: Array, skipped: int, moments: Array
+) -> tuple[float, float]:
+    """Fill the moments of all posts but one. Returns their total walk, and their longest."""
+    total = longest = 0.0
+    for feature in range(len(moments)):
+        moments[feature, 0] = sites.fixed[feature]
+    for post in range(len(posts)):
+        if post != skipped and counts[post]:
+            site = posts[post]
+            for feature in range(len(moments)):
+                moments[feature, 0] += counts[post] * sites.features[site, feature]
+            total, longest = total + counts[post] * sites.walk[site], max(longest, sites.walk[site])
+    return total, longest
+
+
+@rule
+def _best_site(
+    goal: Goal,
+    sites: Sites,
+    margin: float,
+    posts: Array,
+    counts: Array,
+    post: int,
+    begin: int,
+    end: int,
+    scratch: Array,
+) -> tuple[int, float]:
+    """The best of the sites from `begin` to `end` for one post, and the formation's cost then."""
+    others, moments = scratch[0], scratch[1]
+    total, longest = _sum_others(sites, posts, counts, post, others)
+    agents, count = 0, counts[post]
+    for each in counts:
+        agents += each
+    best, lowest = begin, math.inf
+    for site in range(begin, end):
+        walk = sites.walk[site] if count else 0.0
+        cost = (total + count * walk) / agents + max(longest, walk)
+        if cost < lowest:
+            for feature in range(len(moments)):
+                moments[feature, 0] = others[feature, 0] + count * sites.features[site, feature]
+            cost += judge(goal, moments, margin)[0]
+            if cost < lowest:
+                best, lowest = site, cost
+    return best, lowest
+
+
+@kernel
+def improve(
+    goal: Goal, sites: Sites, margin: float, posts: Array, counts: Array, scratch: Array
+) -> float:
+    """Move one post at a time to its best site, and agents between posts, until neither helps.
+
+    `scratch` is [2, feature, 1]. Returns the cost: the shortfall plus the walking.
+    """
+    cost, before = 1e300, math.inf
+    while cost < before - _GAIN:
+        before = cost
+        for post in range(len(posts) - 1, -1, -1):
+            posts[post], cost = _best_site(
+                goal, sites, margin, posts, counts, post, 0, len(sites.walk), scratch
+            )
+        for giver in range(len(posts)):
+            for taker in range(len(posts)):
+                moved = counts[giver] if giver != taker else 0
+                while moved:
+                    counts[giver] -= moved
+                    counts[taker] += moved
+                    here = posts[taker]
+                    _, tried = _best_site(
+                        goal, sites, margin, posts, counts, taker, here, here + 1, scratch
+                    )
+                    if tried < cost - _GAIN:
+                        cost = tried
+                    else:
+                        counts[giver] += moved
+                        counts[taker] -= moved
+                    moved = min(moved // 2, counts[giver])
+    return cost

@@ -1,0 +1,187 @@
+"""A machine's edges as goals for a search. Nothing here knows of walls or starts."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.consensus.types import NEAR, Labeller
+from swarm_envs.core.robustness import ALL, ANY, COMPARISON, NODE, Goal
+from swarm_envs.machine.expressions import TRUE, Atom, Comparison, Formula, Junction, Not
+from swarm_envs.machine.reward_machine import RewardMachine
+
+_SHARE_UNIT = 0.15
+_SHAPE_UNITS = {3: 0.3, 4: 0.6}  # of skewness and kurtosis
+
+
+class Way(NamedTuple):
+    """An edge, with its states as numbers."""
+
+    guard: Formula
+    target: int
+    reward: float
+    position: int | None  # in the task file; None for staying where no edge matches
+
+
+class Guards:
+    """`labels` has each name's meaning, and `conditions` each comparison's number."""
+
+    def __init__(
+        self,
+        machine: RewardMachine,
+        labels: Mapping[str, Formula],
+        conditions: Mapping[Atom, int],
+        labeller: Labeller,
+        features: Array,
+    ) -> None:
+        self.machine, self.labeller, self.features = machine, labeller, features
+        self._labels, self._conditions = labels, conditions
+        self._goals: dict[Formula, Goal] = {}
+        number = {state: index for index, state in enumerate(machine.states)}
+        self.ways = [
+            [
+                *(Way(e.guard, number[e.to], e.reward, e.position) for e in machine.outgoing[name]),
+                Way(TRUE, state, 0.0, None),
+            ]
+            for name, state in number.items()
+        ]
+        self.success = np.isin(machine.states, machine.success)
+        self.final = np.isin(machine.states, list(machine.final))
+        self.endless = not self.success.any()
+        links = np.array(
+            [(state, way.target) for state, ways in enumerate(self.ways) for way in ways]
+        )
+        graph = csr_array((np.ones(len(links)), links.T), (len(number),) * 2)
+        self._loop = connected_components(graph, connection="strong")[1]
+        # [state] edges to success. Without a success state, all running states are as good.
+        self.hops = np.where(self.final, np.inf, 0.0)
+        if not self.endless:
+            goals = np.flatnonzero(self.success)
+            self.hops = dijkstra(graph.T, indices=goals, unweighted=True, min_only=True)
+
+    def gain(self, state: Any, target: Any, reward: Any) -> Any:
+        """The reward as a planner counts it. Success comes first, so circling earns nothing."""
+        circles = (self._loop[state] == self._loop[target]) & (reward > 0) & (not self.endless)
+        return np.where(circles, 0.0, reward)
+
+    def step_reward(self, state: int) -> float:
+        """What an ordinary step pays in a state: 0 or less. Anything lower is a penalty."""
+        staying = next(way for way in self.ways[state] if way.guard == TRUE)
+        return min(staying.reward, 0.0) if staying.target == state else 0.0
+
+    def to_take(self, state: int, index: int) -> Formula:
+        """That edge is the first to match, and the next state survives while agents agree on it."""
+        target = self.ways[state][index].target
+        survives = Not(self._matches(target, lambda way: self.hops[way.target] == np.inf))
+        taken = self._matches(state, lambda way: way is self.ways[state][index])
+        return taken if self.final[target] else Junction(True, (taken, survives))
+
+    def to_stay_safe(self, state: int, heading_for: int | None = None) -> Formula:
+        """No edge fails, pays a penalty, or leads further from success than `heading_for` does."""
+        usual = self.step_reward(state)
+
+        def harms(way: Way) -> bool:
+            if way.target == heading_for != state:
+                return False
+            astray = heading_for is not None and way.target != state
+            astray = astray and self.hops[way.target] > self.hops[heading_for]
+            return bool(astray or self.hops[way.target] == np.inf or way.reward < usual)
+
+        return Not(self._matches(state, harms))
+
+    def _matches(self, state: int, is_chosen: Callable[[Way], bool]) -> Formula:
+        """The first edge to match is one of the chosen."""
+        others: list[Formula] = []
+        cases: list[Formula] = []
+        for way in self.ways[state]:
+            if is_chosen(way):
+                cases.append(Junction(True, (way.guard, *others)))
+            else:
+                others.append(Not(way.guard))
+        return Junction(False, tuple(cases))
+
+    def goal(self, formula: Formula) -> Goal:
+        if formula not in self._goals:
+            nodes = np.array(list(self._nodes(formula, wanted=True, resolved=False)), NODE)
+            stack = np.empty((len(nodes), 2))
+            self._goals[formula] = Goal(nodes, self.labeller, self._zone_distance, stack)
+        return self._goals[formula]
+
+    def _nodes(
+        self, formula: Formula, wanted: bool, resolved: bool
+    ) -> Iterator[tuple[int, int, int, float]]:
+        """Each `not` is pushed down to the comparisons."""
+        if isinstance(formula, Not):
+            yield from self._nodes(formula.term, not wanted, resolved)
+        elif isinstance(formula, Junction):
+            for term in formula.terms:
+                yield from self._nodes(term, wanted, resolved)
+            yield ALL if formula.every == wanted else ANY, len(formula.terms), 0, 0.0
+        elif not resolved:
+            yield from self._nodes(self._labels[formula.name], wanted, resolved=True)
+        else:
+            condition = self._conditions[formula]
+            yield COMPARISON, 0, condition, (1 if wanted else -1) / self._units[condition]
+
+    def condition_name(self, condition: int) -> str:
+        return list(self._conditions)[condition].name
+
+    def features_read(self, goal: Goal) -> Array:
+        rows: set[int] = set()
+        for node in goal.nodes[goal.nodes["kind"] == COMPARISON]:
+            condition = self.labeller.conditions[node["condition"]]
+            if condition["order"] == NEAR:
+                rows |= {0, 1}
+            for term in self.labeller.terms[slice(*condition["terms"])]:
+                rows.update(term["rows"][: term["order"]].tolist())
+        return np.array(sorted(rows), int)
+
+    @cached_property
+    def _units(self) -> list[float]:
+        """[condition] about what a step of one cell by the whole swarm changes."""
+        return [
+            self._unit(atom, self.labeller.conditions[index])
+            for atom, index in self._conditions.items()
+        ]
+
+    def _unit(self, atom: Atom, condition: Any) -> float:
+        if not isinstance(atom, Comparison):
+            return 1.0
+        bound, unit = min(abs(atom.low), abs(atom.high)), 0.0
+        terms = self.labeller.terms[slice(*condition["terms"])]
+        for (statistic, weight), term in zip(atom.terms, terms, strict=True):
+            if isinstance(statistic.of, str):
+                own = _SHARE_UNIT
+            elif statistic.order in _SHAPE_UNITS:
+                own = _SHAPE_UNITS[statistic.order]
+            else:
+                own = self._slope(term["rows"][0])
+                if statistic.order == 2:  # half the rise as the deviation grows by that slope
+                    own *= own / 2 + math.sqrt(bound / abs(weight))
+            unit = max(unit, abs(weight) * own)
+        return unit
+
+    def _slope(self, feature: int) -> float:
+        values = self.features[feature].reshape(self._shape)
+        squares = (np.square(np.diff(values, axis=axis)).sum() for axis in (0, 1))
+        return math.sqrt(sum(squares) / values.size) or 1.0
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return self.labeller.zone_sums.shape[1] - 1, self.labeller.zone_sums.shape[2] - 1
+
+    @cached_property
+    def _zone_distance(self) -> Array:
+        from scipy.ndimage import distance_transform_cdt
+
+        zones = np.diff(np.diff(self.labeller.zone_sums, axis=1), axis=2) > 0
+        fields = np.zeros(zones.shape, np.float32)
+        for field, zone in zip(fields, zones, strict=True):
+            depth = distance_transform_cdt(np.pad(zone, 1))[1:-1, 1:-1]
+            field[...] = np.where(zone, 1 - depth, distance_transform_cdt(~zone))
+        return fields

@@ -1,0 +1,49 @@
+"""Play a policy's episodes, each cut at the deadline."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.random import Purpose, checked_seed, new_stream
+from swarm_envs.core.world import Rules
+from swarm_envs.task.task import Task
+from swarm_envs.task.worlds import Worlds, world_bytes
+from trainers.base.policy import Mover
+
+_BATCH_BYTES = 16 * 2**20
+
+
+def batches(task: Task, episodes: range) -> list[range]:
+    """Runs of episodes that are small enough to play at once."""
+    size = max(1, _BATCH_BYTES // (world_bytes(task) + 4 * task.agents * task.observation_size))
+    return [episodes[first : first + size] for first in range(0, len(episodes), size)]
+
+
+def rollout(
+    policy: Mover, seed: int, episodes: Sequence[int], imagined: Rules | None = None
+) -> Iterator[tuple[Worlds, Array]]:
+    """Yield the worlds at the start and after each step, with which of them took that step.
+
+    A learner rehearses on `imagined` rules, with random streams that no evaluation uses.
+    """
+    worlds = Worlds(policy.task, len(episodes), imagined)
+    worlds.limit_episodes(policy.task.deadline)
+    purpose = Purpose.EVALUATION if imagined is None else Purpose.REHEARSAL
+    worlds.arrays.stream[:, 0] = [_first_draw(checked_seed(seed), purpose, n) for n in episodes]
+    running, playing = worlds.arrays.status["running"][:, 0], np.ones(len(episodes), bool)
+    choose = policy.player(worlds)
+    while True:
+        observations = worlds.blank_observations(policy.reads_observations)
+        worlds.advance(observations)
+        yield worlds, playing
+        playing = playing & (running > 0)
+        if not playing.any():
+            return
+        worlds.actions[...] = choose(observations)
+
+
+@lru_cache(maxsize=1024)  # every evaluation of a run plays the same episodes
+def _first_draw(seed: int, purpose: Purpose, episode: int) -> np.uint64:
+    return new_stream(seed, purpose, episode)[0]
