@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test bench
 
 demo: $(VENV)/.base
-	$(BIN)/swarm train SearchRescueScattered-v0 --steps 5000
+	$(BIN)/swarm train TwoFires-v0 --steps 5000
 
 test: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ LAYERS = [
     ["trainers.rllib"],
     ["trainers.runs"],
     ["trainers.evaluation"],
-    ["trainers.crm", "trainers.erg"],
+    ["trainers.crm", "trainers.hrm", "trainers.erg"],
     ["trainers.td"],
     ["trainers.planning"],
     ["trainers.base", "tune_configs"],
@@ -84,7 +84,7 @@ def test_the_environments_name_no_learner():
 
 def test_no_learner_reads_the_world():
     """A learning rule may hand its `Stage` on, but not look inside it."""
-    for package in ("td", "crm", "erg", "planning"):
+    for package in ("td", "crm", "hrm", "erg", "planning"):
         for path in (ROOT / "trainers" / package).glob("*.py"):
             assert not re.search(r"\bstage\.\w|worlds\.(arrays|true_states)", path.read_text()), (
                 path

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     LEARNER = 1
     EVALUATION = 2
     REHEARSAL = 3
+    MESSAGES = 4
 
 
 def checked_seed(seed: object) -> int:

@@ -1,13 +1,12 @@
 """The way through the machine: for each state, the edge to take and the formation that takes it."""
 
-import hashlib
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from swarm_envs.core.arrays import Array
-from swarm_envs.core.robustness import BROKEN, Goal
+from swarm_envs.core.robustness import Goal
 from swarm_envs.formations.dealing import deal
 from swarm_envs.formations.guards import Guards, Way
 from swarm_envs.formations.search import Formation, Search
@@ -57,7 +56,7 @@ class Itinerary:
         style: Style,
         gamma: float | None = None,
     ) -> None:
-        self._guards, self.terrain, self._deadline, self._style = guards, terrain, deadline, style
+        self._guards, self.terrain, self._deadline, self.style = guards, terrain, deadline, style
         self._search = Search(guards, terrain, agents, style.margin)
         self._gamma = gamma or usual_discount(guards, deadline)
         # Long machines repeat a few guards, so each of these is worked out once.
@@ -91,14 +90,9 @@ class Itinerary:
         )
 
     def _hazard_of(self, safety: Formula) -> Hazard:
-        """Cells cost by how close the swarm would be to harm, if all of it stood there."""
-        shortfall = self._search.gathered(self._guards.goal(safety))[0]
-        cost = np.zeros(len(self.terrain.step_to))
-        worst = self._deadline if self._style.wary else 1
-        cost[self.terrain.sites] = (
-            worst * np.minimum((shortfall - shortfall.min()) / BROKEN, 1) ** 2
+        return self._search.hazard(
+            self._guards.goal(safety), self._deadline if self.style.wary else 1
         )
-        return Hazard(hashlib.sha1(cost.tobytes()).digest(), cost)
 
     def _mean_distance(self, formation: Formation | None, safety: Formula) -> Array:
         """[site] from the agents of a formation, or from the starts."""
@@ -117,7 +111,7 @@ class Itinerary:
         return steps / (steps + self._deadline)
 
     def _formations_for(self, formula: Formula) -> list[Formation]:
-        goal, style = self._guards.goal(formula), self._style
+        goal, style = self._guards.goal(formula), self.style
         walk = self._as_cost(self._mean_distance(None, TRUE))
         found = self._search.gatherings(goal, walk)
         if found and style.gathers:
@@ -155,7 +149,7 @@ class Itinerary:
         """For each of a state's options, what the walk there earns, and the discount over it."""
         guards, safety = self._guards, self._guards.to_stay_safe(state)
         steps = np.array([self._steps(before, o.formation, safety) for o in self._options[state]])
-        price = step_prices(guards, self._deadline)[self._style.hasty]
+        price = step_prices(guards, self._deadline)[self.style.hasty]
         return steps * (guards.step_reward(state) - price), self._gamma**steps
 
     def _option_values(self) -> dict[int, Array]:

@@ -1,14 +1,15 @@
 """Search for formations that meet a goal."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.posts import Sites, improve
-from swarm_envs.core.robustness import COMPARISON, Goal, judge_each
+from swarm_envs.core.robustness import BROKEN, COMPARISON, Goal, judge_each
 from swarm_envs.formations.guards import Guards
-from swarm_envs.formations.terrain import Terrain
+from swarm_envs.formations.terrain import Hazard, Terrain
 
 MOST_POSTS = 64
 _MOST_GATHERINGS = 8  # separate places to gather that are kept for one edge
@@ -46,6 +47,14 @@ class Search:
         verdicts = np.empty((2, len(moments)))
         judge_each(goal, np.ascontiguousarray(moments[..., None]), self._margin, verdicts)
         return verdicts
+
+    def hazard(self, safety: Goal, worst: float) -> Hazard:
+        """Cells cost by how close the swarm would be to harm, if all of it stood there."""
+        shortfall, cost = self.gathered(safety)[0], np.zeros(len(self._terrain.step_to))
+        cost[self._terrain.sites] = (
+            worst * np.minimum((shortfall - shortfall.min()) / BROKEN, 1) ** 2
+        )
+        return Hazard(hashlib.sha1(cost.tobytes()).digest(), cost)
 
     def gatherings(self, goal: Goal, walk: Array) -> list[Formation]:
         """The best post in each separate region where one post is enough. `walk` is by site."""
@@ -130,4 +139,5 @@ class Search:
             if (robustness := self._judged(goal._replace(nodes=alone), moments)[1, 0]) <= 0:
                 name = self._guards.condition_name(node["condition"])
                 gaps[name if node["scale"] > 0 else f"not {name}"] = abs(robustness / node["scale"])
-        return [f"{name} by {gap:.2g}" for name, gap in gaps.items()]
+        widest_first = sorted(gaps, key=lambda name: -gaps[name])
+        return [f"{name} by {round(gaps[name], 6):.2g}" for name in widest_first]

@@ -83,6 +83,10 @@ class Terrain:
         beside = sum(by_cell[around[:, direction]] for direction in range(4))
         return (1 - 4 * away[:, None]) * by_cell[self.sites] + away[:, None] * beside
 
+    @cached_property
+    def no_hazard(self) -> Hazard:
+        return Hazard(b"", np.zeros(len(self.step_to)))
+
     def _move_costs(self, hazard: Hazard) -> Array:
         return 1 + self.doubt + hazard.cost[self.ahead]
 
@@ -98,6 +102,10 @@ class Terrain:
         if (hazard.key, post) not in self._distances:
             self._distances[hazard.key, post] = dijkstra(self._graphs[hazard.key], indices=post)
         return self._distances[hazard.key, post]
+
+    def steps_to(self, post: int) -> Array:
+        """[cell] with no regard for hazards."""
+        return self.distances(post, self.no_hazard)
 
     def moves_to(self, post: int, hazard: Hazard) -> Array:
         """[cell] the first move of a cheapest route. On the post, a move that stays if one does."""

@@ -1,5 +1,6 @@
 """Worlds as pictures. They are painted in palette mode, so a GIF needs no quantising."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,10 +22,13 @@ _MAP_PIXELS, _MOST_LISTED = 440, 8
 
 class Painter:
     """Agents are dots in the colour of their estimated state. A cross and an ellipse mark the
-    true mean and one standard deviation."""
+    true mean and one standard deviation.
 
-    def __init__(self, task: Task) -> None:
-        self._task, grid = task, task.grid
+    `posts` are a policy's (state, cell, share), and are drawn as rings.
+    """
+
+    def __init__(self, task: Task, posts: Sequence[tuple[int, int, float]] = ()) -> None:
+        self._task, self._posts, grid = task, posts, task.grid
         self._scale = min(max(_MAP_PIXELS // max(grid.width, grid.height), 1), 56)
         # Matplotlib ships a font with wide coverage. Finding it does not import Matplotlib.
         package = Path(str(getattr(find_spec("matplotlib"), "origin", ""))).parent
@@ -48,8 +52,25 @@ class Painter:
             corners = [self._pixel(x.mean() + s * x.std(), y.mean() + s * y.std()) for s in (-1, 1)]
             draw.ellipse(np.ravel(corners).tolist(), outline=_BLACK, width=2)
             _cross(draw, *self._pixel(x.mean(), y.mean()))
+        self._paint_posts(image, set(np.unique(worlds.arrays.consensus.belief[index]).tolist()))
         self._write(image, _MARGIN, 26, caption(worlds, index))
         return image
+
+    def _paint_posts(self, image: Image.Image, believed: set[int]) -> None:
+        """Those of a state that some agent believes in are bold, and give their share."""
+        draw, radius = ImageDraw.Draw(image), max(self._scale // 2, 4)
+        for state, cell, share in self._posts:
+            if state in believed or state < _MOST_LISTED:
+                left, top = map(int, self._pixel(*self._task.grid.xy(cell)))
+                box = left - radius, top - radius, left + radius, top + radius
+                draw.ellipse(
+                    box, outline=_STATE + state % len(STATES), width=3 if state in believed else 1
+                )
+                if state in believed and share < 1 and self._scale >= 20:
+                    draw.rectangle(
+                        (left - 17, top + radius + 1, left + 19, top + radius + 17), _WHITE
+                    )
+                    self._write(image, left - 14, top + radius, f"{share:.0%}")
 
     def _pixel(self, x: Array, y: Array) -> tuple[Array, Array]:
         left, top = _MARGIN + (x + 0.5) * self._scale, _HEADER + (y + 0.5) * self._scale
@@ -83,7 +104,7 @@ class Painter:
         floor[east & (np.arange(floor.shape[1]) % scale >= rim)] = _WALL
         floor[south & (np.arange(floor.shape[0]) % scale >= rim)[:, None]] = _WALL
 
-        rows = min(len(legend), _MOST_LISTED) + min(len(task.states), _MOST_LISTED) + 5
+        rows = min(len(legend), _MOST_LISTED) + min(len(task.states), _MOST_LISTED) + 6
         height = _HEADER + max(floor.shape[0], rows * _ROW) + _MARGIN
         image = _with_palette(np.zeros((height, floor.shape[1] + _LEGEND + 2 * _MARGIN), np.uint8))
         image.paste(
@@ -125,6 +146,10 @@ class Painter:
             top += 3 * _ROW // 2
             _cross(draw, left + 7, top + 8)
             self._write(image, left + 22, top, "true mean, ±1 s.d.")
+        if self._posts:
+            top += _ROW
+            draw.ellipse((left, top + 1, left + 14, top + 15), outline=_WALL, width=2)
+            self._write(image, left + 22, top, "a state's post")
         if (self._task.rules.labeller.conditions["radius"] > 0.5).any():
             self._write(image, left, top + _ROW, "- -  counts as near")
 

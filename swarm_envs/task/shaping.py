@@ -10,7 +10,6 @@ from swarm_envs.core.routes import UNREACHABLE
 from swarm_envs.core.world import Shaping
 from swarm_envs.formations.dealing import roles_of
 from swarm_envs.formations.itinerary import Itinerary
-from swarm_envs.formations.terrain import Hazard
 from swarm_envs.support import limits
 from swarm_envs.task.body import OneBody
 from swarm_envs.task.spec import ShapingSpec
@@ -33,13 +32,13 @@ def shaping_for_formations(spec: ShapingSpec, machine: Machine, itinerary: Itine
     role, examples = roles_of([leg.posts for leg in legs.values()])
     shape = len(examples), len(machine.final), len(terrain.step_to)
     limits.require_memory("the shaping", 8 * math.prod(shape), "leave it out")
-    steps, level = np.full(shape, np.inf), Hazard(b"", np.zeros(shape[2]))
+    steps = np.full(shape, np.inf)
     steps[:, machine.success] = 0
     for state in itinerary.last_first:
         posts, onward = legs[state].posts[examples], steps[:, legs[state].target].copy()
         onward[np.isinf(onward)] = 0  # where a cycle closes
         for number, post in enumerate(posts.tolist()):
-            steps[number, state] = terrain.distances(post, level) + onward[number, post]
+            steps[number, state] = terrain.steps_to(post) + onward[number, post]
     return _shaping(spec, machine, role, steps)
 
 

@@ -25,6 +25,11 @@ ALGORITHMS = {
         200_000,
         "Learns the moves, and plans formations on the known machine",
     ),
+    "swarm-hrm": Algorithm(
+        "hrm.learner:SwarmHRM",
+        50_000,
+        "Learns where to rally from rewards alone, and shares by messages",
+    ),
     "swarm-qrm": Algorithm(
         "td.learners:SwarmQRM", 300_000, "Q-learning on estimated machine states"
     ),

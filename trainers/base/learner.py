@@ -77,6 +77,11 @@ class Learner(ABC, Generic[P]):
             raise InputError("advance() needs a number of steps or of episodes")
         self._train(self.steps + min(steps, FOREVER), self.episodes + min(episodes, FOREVER))
 
+    @property
+    def bytes_per_agent(self) -> float | None:
+        """What an agent has sent in order to learn. None where all simply share one table."""
+        return 0.0
+
     def report(self) -> dict[str, Any]:
         """What this algorithm adds to a run's result."""
         return {"hazard_entries": int(self.progress["hazards"])} if self.task.spec.erg else {}

@@ -1,88 +1,109 @@
 """Swarm-CRM as a learner: it learns the moves, and plans on the known machine."""
 
-from typing import Any, Literal
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from swarm_envs.core.arrays import Array, bytes_of, item_at, zeros
-from swarm_envs.core.random import Purpose, new_stream
-from swarm_envs.formations.terrain import Terrain, cells_ahead
-from trainers.base.learner import Learner
-from trainers.base.params import Params
+from swarm_envs.core.arrays import Array
+from swarm_envs.formations.terrain import Terrain
 from trainers.base.policy import GridPolicy
-from trainers.crm.loop import Explorers, Ground, explore
+from trainers.crm.agreement import (
+    CLAIM,
+    FIRST_CLAIM,
+    FIRST_PLAN,
+    PAGE,
+    claims_at,
+    is_own,
+    is_whole,
+    pages_for,
+    personal_policy,
+    write_plan,
+)
 from trainers.crm.migration import from_format_1
-from trainers.planning.estimation import estimate_terrain, identity_of
-from trainers.planning.experience import Experience, experience_axes
-from trainers.planning.planner import Rehearsed, best_plan
+from trainers.planning.estimation import identity_of
+from trainers.planning.planner import Rehearsed, best_plan, shareable_itinerary
+from trainers.planning.surveyor import Surveyor, SurveyParams, next_doubling
 
 
-class CRMParams(Params):
+class CRMParams(SurveyParams):
     gamma: float | None = Field(None, gt=0, lt=1)
     """The discount on rewards. By default there is one only in a task that never ends."""
-    tables: Literal["agent", "shared"] = "shared"
-    """One model of the moves for each agent, or one for all."""
 
 
-class SwarmCRM(Learner[CRMParams]):
+class SwarmCRM(Surveyor[CRMParams]):
     params_model = CRMParams
-    plans = True
-    knowledge = ("experience.", "novelty")
+    knowledge = ("experience.", "novelty", "plan.")
 
     def _build(self) -> None:
-        task, grid = self.task, self.task.grid
-        count = 1 if self.params.tables == "shared" else task.agents
-        axes = experience_axes(grid.cells, task.agents)
-        each = bytes_of(Experience, axes) + 16 * grid.cells
-        self.require_tables(count * each, each)
-        self.experience = zeros(Experience, count, axes)
-        self._novelty = np.zeros((count, grid.cells, 4), np.float32)
-        self._ground = Ground(
-            ahead=cells_ahead(grid.height, grid.width),
-            can_stay=task.spec.moves == 5,
-            shares_fate=task.spec.scope == "swarm",
-        )
-        self._explorers = Explorers(
-            stream=new_stream(self.seed, Purpose.LEARNER),
-            actions=self.worlds.actions[0],
-            origin=np.zeros(task.agents, np.uint32),
-            acting=np.zeros(task.agents, bool),
-            unsettled=np.zeros(task.agents, bool),
-            mobile=np.zeros(task.agents, bool),
-            scouts=np.array([1, 0]),
-        )
+        pages = 1 if self.params.tables == "shared" else pages_for(self.task)
+        self._build_survey(other_bytes=2 * pages * PAGE.itemsize)
+        self._claims = np.zeros((self.count, 1), CLAIM)
+        self._pages = np.zeros((self.count, pages), PAGE)
+        self._last_whole = self._pages.copy()  # to follow while a new plan is still arriving
+        self._open_mail(self.experience.starts, self._claims, self._pages)
         self._plans: dict[bytes, Rehearsed] = {}
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
-        learning = self._ground, self.experience, self._novelty, self._explorers
-        explore(self.stage, *learning, until_steps, until_episodes)
+        must_agree = self.count > 1 and not self.task.rules.own_machines
+        while True:
+            claiming, planning = (
+                next_doubling(self.steps, first) for first in (FIRST_CLAIM, FIRST_PLAN)
+            )
+            self._survey(min(until_steps, claiming, planning), until_episodes)
+            if must_agree and self.steps == claiming:
+                self._claims["rank"][:, 0] = claims_at(self.steps, self.experience.links)
+            if must_agree and self.steps == planning:
+                self._make_plans()
+            if self.steps >= until_steps or self.episodes >= until_episodes:
+                return
+
+    def _make_plans(self) -> None:
+        self._last_whole[...] = self._followed()
+        ranks, terrains = self._claims["rank"][:, 0], self._terrains()
+        # Dealing by each agent's start would make a plan too long to send.
+        plan = cache(
+            lambda terrain: shareable_itinerary(
+                self.task, replace(terrain, dealt=False), self.params.gamma
+            )
+        )
+        for agent in np.flatnonzero(is_own(ranks)):
+            write_plan(plan(terrains[agent]), self.task.agents, self._pages[agent])
+            self._pages["rank"][agent] = ranks[agent]
+
+    def _followed(self) -> Array:
+        return np.where(is_whole(self._pages)[:, None], self._pages, self._last_whole)
+
+    def _terrains(self) -> list[Terrain]:
+        """[table]. Equal ones are one object, so that work on them is done once."""
+        distinct: dict[bytes, Terrain] = {}
+        terrains = map(self.terrain, range(self.count))
+        return [distinct.setdefault(identity_of(terrain), terrain) for terrain in terrains]
 
     def _parts(self) -> dict[str, Any]:
-        return {"experience": self.experience, "novelty": self._novelty, "agents": self._explorers}
+        plans = {"plan.pages": self._pages, "plan.last_whole": self._last_whole}
+        return super()._parts() | plans | {"claims": self._claims}
 
     def _migrated(self, stored: dict[str, Array]) -> dict[str, Array]:
         return from_format_1(stored) if "tables.counts" in stored else stored
 
-    def terrain(self, table: int = 0) -> Terrain:
-        """The map as that table's owners know it."""
-        task = self.task
-        shape = task.grid.height, task.grid.width
-        return estimate_terrain(
-            item_at(self.experience, table), shape, task.spec.moves, task.agents
-        )
-
-    def _plan(self) -> Rehearsed:
+    def _shared_plan(self) -> Rehearsed:
         terrain = self.terrain()
         if (key := identity_of(terrain)) not in self._plans:
             self._plans = {key: best_plan(self.task, terrain, self.params.gamma)}
         return self._plans[key]
 
     def policy(self) -> GridPolicy:
-        return self._plan().policy
+        if self.count == 1:
+            return self._shared_plan().policy
+        return personal_policy(self.task, self._terrains(), self._followed(), self.params.gamma)
 
     def warnings(self) -> list[str]:
-        _, itinerary, verdict = self._plan()
+        if self.count > 1:
+            return []
+        _, itinerary, verdict = self._shared_plan()
         if itinerary and not verdict.is_good_enough and (problem := itinerary.problem()):
             return [
                 f"on the {len(itinerary.terrain.sites):,} cells that agents have seen, {problem[1]}"

@@ -3,10 +3,13 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from swarm_envs.core.arrays import Array, item_at
 from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.random import uniform
 from trainers.base.exploration import best_value, pick
+from trainers.base.messages import Mail, exchange_messages
 from trainers.base.senses import (
     Senses,
     Stage,
@@ -32,11 +35,16 @@ from trainers.erg.model import (
 )
 from trainers.td.loop import TDSettings, TDState, commit, respond
 
+WARNING = np.dtype(
+    [("harmful", np.uint8), ("ends", np.uint8), ("reward", np.float64), ("utility", np.float64)]
+)
+
 
 class Controller(NamedTuple):
     theta: float
     planning: bool
-    gossiping: bool
+    mail: Mail
+    warnings: Array  # [table, expression] of WARNING: the ledger that partners share
     briefing: Briefing
     models: ErgModel
     scratch: Scratch
@@ -138,15 +146,29 @@ def _test_utilities(
 
 
 @rule
-def _tell(speaker: ErgModel, listener: ErgModel) -> bool:
-    """Pass on which expressions are harmful. The listener makes its own `blocked` check."""
+def _gossip(erg: Controller, meetings: Array) -> bool:
+    """Pass on which expressions are harmful. A listener makes its own `blocked` check."""
     news = False
-    for expression in range(len(speaker.expressions)):
-        said, heard = speaker.expressions[expression], listener.expressions[expression]
-        if said.verdict != HARMLESS and heard.verdict == HARMLESS:
-            heard.entered, heard.reward, heard.ends = 1, said.reward, said.ends
-            heard.verdict, heard.utility = PENDING, said.utility
-            listener.control[0].unchecked, news = 1, True
+    for agent in meetings.flat:
+        for expression in range(erg.warnings.shape[1]):
+            known, warning = (
+                erg.models.expressions[agent, expression],
+                erg.warnings[agent, expression],
+            )
+            if known.verdict != HARMLESS:
+                warning.harmful, warning.ends = 1, known.ends
+                warning.reward, warning.utility = known.reward, known.utility
+    exchange_messages(erg.mail, meetings)
+    for agent in meetings.flat:
+        for expression in range(erg.warnings.shape[1]):
+            known, warning = (
+                erg.models.expressions[agent, expression],
+                erg.warnings[agent, expression],
+            )
+            if warning.harmful and known.verdict == HARMLESS:
+                known.entered, known.reward, known.ends = 1, warning.reward, warning.ends
+                known.verdict, known.utility = PENDING, warning.utility
+                erg.models.control[agent, 0].unchecked, news = 1, True
     return news
 
 
@@ -219,12 +241,8 @@ def train_erg(
         commit(settings, tables, senses_of(stage))
         senses = play(stage, tables.actions)
         news = _record(surroundings, erg, tables, senses)
-        if erg.gossiping:
-            for pair in senses.meetings:
-                for side in range(2):
-                    news |= _tell(
-                        item_at(erg.models, pair[side]), item_at(erg.models, pair[1 - side])
-                    )
+        if erg.mail.on:
+            news |= _gossip(erg, senses.meetings)
         plan_due = _review(erg, settings.gamma, tables, news, senses.episode_over)
         respond(settings, tables, senses)
         if erg.planning:

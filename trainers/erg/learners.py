@@ -7,10 +7,11 @@ import numpy as np
 from swarm_envs.core.arrays import Array, item_at, zeros
 from swarm_envs.task.task import Task
 from trainers.base.learner import Learner
+from trainers.base.messages import mail_state, open_mail
 from trainers.base.params import Replays, Value
 from trainers.base.table_policy import TablePolicy
 from trainers.erg import wording
-from trainers.erg.controller import Controller, train_erg
+from trainers.erg.controller import WARNING, Controller, train_erg
 from trainers.erg.expressions import find_expressions
 from trainers.erg.model import (
     AVOIDED,
@@ -63,11 +64,12 @@ class ErgQ(TDLearner[ErgParams]):
         self.models = zeros(ErgModel, count, {"cell": cells, "expression": len(self._zones_of)})
         self.models.seen[...] = UNSEEN
         self._planners = [Planner(self._briefing, item_at(self.models, n)) for n in range(count)]
-        theta = self.params.theta
+        theta, warnings = self.params.theta, np.zeros((count, len(self._zones_of)), WARNING)
         self._controller = Controller(
             theta=_halfway_to_penalty(task) if theta is None else theta,
             planning=self.params.planning,
-            gossiping=self.params.sharing == "gossip",
+            mail=open_mail([warnings], self.params.sharing == "gossip", self.seed),
+            warnings=warnings,
             briefing=self._briefing,
             models=self.models,
             scratch=Scratch(*np.zeros((2, cells), np.int32)),
@@ -87,7 +89,15 @@ class ErgQ(TDLearner[ErgParams]):
                 return
 
     def _parts(self) -> dict[str, Any]:
-        return {**super()._parts(), "models": self.models, "mobile": self._controller.mobile}
+        erg = self._controller
+        own = {"models": self.models, "mobile": erg.mobile, "warnings": erg.warnings}
+        return super()._parts() | own | mail_state(erg.mail)
+
+    @property
+    def bytes_per_agent(self) -> float | None:
+        return (
+            None if self.params.shares_table else self._controller.mail.sent[0] / self.task.agents
+        )
 
     def _migrated(self, stored: dict[str, Array]) -> dict[str, Array]:
         if stored.pop("models.control.wants_plan", None) is not None:  # format 1; always 0 there

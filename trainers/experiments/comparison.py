@@ -106,9 +106,20 @@ def summary(trials: Sequence[Trial]) -> dict[str, Any]:
         "seeds": len(trials),
         "solved": sum(steps is not None for steps in solved),
         "steps_to_solve": round(median) if math.isfinite(median) else None,
+        "bytes_to_solve": _bytes_by(trials, median),
         "success_rate": float(curve.mean[-1]),
         "success_low": float(curve.low[-1]),
         "success_high": float(curve.high[-1]),
         "random_success_rate": float(np.mean([t.result["random_success_rate"] for t in trials])),
         "mean_steps": float(np.mean([trial.result["mean_steps"] for trial in trials])),
     }
+
+
+def _bytes_by(trials: Sequence[Trial], step: float) -> int | None:
+    """The median of what an agent had sent by the first evaluation from that step on."""
+    sent = [
+        next((row.get("bytes_per_agent") for row in trial.rows if row["env_steps"] >= step), None)
+        for trial in trials
+    ]
+    known = [count for count in sent if count is not None]
+    return round(float(np.median(known))) if known else None

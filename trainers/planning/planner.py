@@ -5,10 +5,7 @@ stuck agents come from the terrain alone.
 """
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from swarm_envs.formations.itinerary import Itinerary, Style
 from swarm_envs.formations.terrain import Terrain
@@ -19,18 +16,20 @@ from trainers.base.policy import GridPolicy
 from trainers.planning.alone import plan_alone
 from trainers.planning.pricing import Caution, priced_routes
 from trainers.planning.rehearsal import Rehearsal, Verdict
+from trainers.planning.routes import lingering_routes, plain_routes, scheduled_routes
 
 _STYLES = (
     Style(),
     Style(margin=2.0, gathers=False, seed=1),
     Style(margin=0.5, seed=2),
-    Style(margin=0.25, wary=False, hasty=True, seed=3),
+    Style(margin=0.1, wary=False, hasty=True, seed=3),
     Style(gathers=False, restarts=19, seed=4),
     Style(margin=4.0, gathers=False, restarts=19, seed=5),
 )
 _THOROUGH = _STYLES[4]
-_MARGINS_ON_THE_WAY = (0.8, 0.4, 0.01)
-_PRICED_ITINERARIES = 2
+_MARGINS_ON_THE_WAY = (0.8, 0.6, 0.3, 0.01)
+_SLACKS = (10, 3)  # steps
+_RETIMED = 2  # itineraries
 
 
 class Rehearsed(NamedTuple):
@@ -48,6 +47,14 @@ def best_plan(task: Task, terrain: Terrain, gamma: float | None, timed: bool = T
         if tried[-1].verdict.is_good_enough:
             break
     return max(tried, key=_merit)
+
+
+def shareable_itinerary(task: Task, terrain: Terrain, gamma: float | None) -> Itinerary | None:
+    """The best plan whose routes each agent can work out for itself. None for one body's."""
+    first = Itinerary(task.guards, terrain, task.agents, task.deadline, _STYLES[0], gamma)
+    if first.problem() and terrain.can_drift:  # too little is known for a rehearsal to tell
+        return first
+    return best_plan(task, terrain, gamma, timed=False).itinerary
 
 
 def _merit(outcome: Rehearsed) -> tuple[Any, ...]:
@@ -72,14 +79,35 @@ def _plans(
         return
     for itinerary in _itineraries(task, terrain, gamma):
         yield assemble(task, plain_routes(terrain, itinerary)), itinerary
-    if not timed:
-        return
-    harmed = [
-        o.itinerary for o in tried if o.itinerary and o.verdict.harm and not o.itinerary.problem()
-    ]
-    for itinerary in harmed[:_PRICED_ITINERARIES]:
-        for routes in _priced(task, terrain, itinerary):
+    if timed:
+        for itinerary, routes in _timed_routes(task, terrain, tried):
             yield assemble(task, routes), itinerary
+
+
+def _timed_routes(
+    task: Task, terrain: Terrain, tried: list[Rehearsed]
+) -> Iterator[tuple[Itinerary, dict[int, StateRoutes]]]:
+    """Prices for plans that come to harm, and other timing for those that run out of time."""
+    best_first = sorted(tried, key=_merit, reverse=True)
+    verdicts = {
+        o.itinerary: o.verdict for o in best_first if o.itinerary and not o.itinerary.problem()
+    }
+    late = [one for one, verdict in verdicts.items() if verdict.is_late and len(one.path) > 1]
+    for itinerary in [] if task.guards.endless else late[:_RETIMED]:
+        yield itinerary, lingering_routes(terrain, itinerary, plain_routes(terrain, itinerary))
+        for slack in _SLACKS:
+            if routes := scheduled_routes(terrain, itinerary, slack):
+                yield itinerary, routes
+    # The usual margin, and then the least, which asks the fewest agents to go far.
+    harmed = [
+        o.itinerary for o in tried if o.itinerary in verdicts and o.itinerary and o.verdict.harm
+    ]
+    least = sorted(harmed, key=lambda itinerary: itinerary.style.margin)
+    for itinerary in dict.fromkeys(harmed[:1] + least[:1]):
+        for routes in _priced(task, terrain, itinerary):
+            yield itinerary, routes
+            if tried[-1].verdict.is_late and len(itinerary.path) > 1:
+                yield itinerary, lingering_routes(terrain, itinerary, routes)
 
 
 def _itineraries(task: Task, terrain: Terrain, gamma: float | None) -> Iterator[Itinerary]:
@@ -96,21 +124,6 @@ def _itineraries(task: Task, terrain: Terrain, gamma: float | None) -> Iterator[
         if key not in seen:
             seen.add(key)
             yield itinerary
-
-
-def plain_routes(terrain: Terrain, itinerary: Itinerary) -> dict[int, StateRoutes]:
-    """Each agent takes the cheapest way to its post."""
-    moves_to = cache(lambda post, key: terrain.moves_to(post, hazards[key])[None])
-    hazards = {leg.hazard.key: leg.hazard for leg in itinerary.legs.values()}
-    by_state = {}
-    for state, leg in itinerary.legs.items():
-        posts = leg.formation.posts
-        routes = [moves_to(post, leg.hazard.key) for post in posts]
-        if len(posts) == 1:
-            by_state[state] = StateRoutes(routes, np.broadcast_to(0, len(leg.posts)), leg.posts[:1])
-        else:
-            by_state[state] = StateRoutes(routes, np.searchsorted(posts, leg.posts), leg.posts)
-    return by_state
 
 
 def _priced(task: Task, terrain: Terrain, itinerary: Itinerary) -> Iterator[dict[int, StateRoutes]]:

@@ -17,7 +17,7 @@ from swarm_envs.core.robustness import Goal, judge, judge_each
 from swarm_envs.formations.dealing import dealing_order, roles_of
 from swarm_envs.formations.guards import Guards
 from swarm_envs.formations.itinerary import Leg
-from swarm_envs.formations.terrain import Hazard, Terrain
+from swarm_envs.formations.terrain import Terrain
 from trainers.base.formation_policy import StateRoutes
 
 _MOST_GROUPS, _FEWEST_GROUPS = 100, 4
@@ -147,8 +147,8 @@ def priced_routes(
     guards: Guards, terrain: Terrain, leg: Leg, deadline: int, caution: Caution
 ) -> StateRoutes | None:
     """None if the problem is too large."""
-    sites, level = terrain.sites, Hazard(b"", np.zeros(len(terrain.step_to)))
-    distances = {post: terrain.distances(post, level)[sites] for post in leg.formation.posts}
+    sites = terrain.sites
+    distances = {post: terrain.steps_to(post)[sites] for post in leg.formation.posts}
     longest = max(field.max() for field in distances.values())
     horizon = int(min(deadline, 4 * longest + 20))
     count = int(np.clip(_USUAL_SIZE // (horizon * len(sites)), _FEWEST_GROUPS, _MOST_GROUPS))

@@ -29,6 +29,11 @@ class Verdict(NamedTuple):
         return min(self.success, _GOOD_ENOUGH), round(self.mean_return, 2), -self.mean_steps
 
     @property
+    def is_late(self) -> bool:
+        """More episodes run out of time than come to harm."""
+        return 1 - self.success - self.harm > self.harm
+
+    @property
     def is_good_enough(self) -> bool:
         return self.success >= _GOOD_ENOUGH and self.harm <= 1 - _GOOD_ENOUGH + 1e-9
 

@@ -26,6 +26,8 @@ from trainers.rllib.configs import (
     SwarmCRMConfig,
     SwarmDQN,
     SwarmDQNConfig,
+    SwarmHRM,
+    SwarmHRMConfig,
     SwarmQRM,
     SwarmQRMConfig,
 )
@@ -44,6 +46,8 @@ __all__ = [
     "SwarmCRMConfig",
     "SwarmDQN",
     "SwarmDQNConfig",
+    "SwarmHRM",
+    "SwarmHRMConfig",
     "SwarmMultiAgentEnv",
     "SwarmQRM",
     "SwarmQRMConfig",

@@ -212,7 +212,8 @@ class SwarmAlgorithm(Algorithm):
         scores = evaluate(self._policy, seed=self.trainee.seed)
         self._success_sum += scores["success_rate"]
         area = self._success_sum / (self.iteration + 1)
-        return {**results, **scores, "success_area": area, "env_steps": self.trainee.steps}
+        costs = {"env_steps": self.trainee.steps, "bytes_per_agent": self.trainee.bytes_per_agent}
+        return {**results, **scores, "success_area": area, **costs}
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Greedy episodes in RLlib's own runner."""

@@ -33,6 +33,15 @@ class SwarmCRMConfig(SwarmConfig):
     learners_by_name: ClassVar = {"q": "swarm-crm"}
 
 
+class SwarmHRM(SwarmAlgorithm):
+    config_name = f"{__name__}:SwarmHRMConfig"
+
+
+class SwarmHRMConfig(SwarmConfig):
+    algorithm = SwarmHRM
+    learners_by_name: ClassVar = {"q": "swarm-hrm"}
+
+
 class ERGQ(SwarmAlgorithm):
     config_name = f"{__name__}:ERGQConfig"
 

@@ -134,6 +134,10 @@ class DQN(Learner[DQNParams]):
             moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
             self._adam.state[weight] = {"step": torch.zeros(()), **moments}
 
+    @property
+    def bytes_per_agent(self) -> None:
+        return None
+
     def _rows_of(self, observations: Array) -> Array:
         return table_rows(self.task, self.memory, observations[0])
 

@@ -31,6 +31,7 @@ _FIGURES = (
     "mean_steps",
     "mean_return",
     "env_steps",
+    "bytes_per_agent",
 )
 _PLOTTED, _RETRIES, _TRIALS, _RECORD = 8, 3, "trials", "sweep.json"
 

@@ -66,7 +66,8 @@ class Session:
 
     def _evaluation(self) -> dict[str, Any]:
         learner = self.learner
-        counts = {"env_steps": learner.steps, "episodes": learner.episodes}
+        counts: dict[str, Any] = {"env_steps": learner.steps, "episodes": learner.episodes}
+        counts["bytes_per_agent"] = learner.bytes_per_agent
         return counts | evaluate(learner.policy(), self._episodes, learner.seed)
 
     def result(self) -> dict[str, Any]:

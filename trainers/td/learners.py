@@ -130,6 +130,10 @@ class TDLearner(Learner[T]):
     def _parts(self) -> dict[str, Any]:
         return {"tables": self.tables}
 
+    @property
+    def bytes_per_agent(self) -> float | None:
+        return None if self.params.shares_table else 0.0
+
     def warm_start(self, policy: Mapping[str, Array], learned: Mapping[str, Array]) -> None:
         self.restore(learned)
         self.tables.q[...] = policy["values"].reshape(self.tables.q.shape)

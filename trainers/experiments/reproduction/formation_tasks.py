@@ -20,7 +20,7 @@ _STAGES = 3
 
 
 def formation_task(seed: int) -> Task:
-    """14 to 22 cells a side, with walls. 60 slipping agents start anywhere, and meet three guards."""
+    """14 to 22 cells a side, with walls. 60 slipping agents start anywhere. Three guards."""
     random = np.random.RandomState(seed)
     drawing = _Drawing(random)
     guards = [getattr(drawing, kind)() for kind in random.choice(KINDS, _STAGES, replace=False)]

@@ -1,16 +1,28 @@
-"""Swarm-CRM's loop. Agents explore and record their moves, which serve every machine state."""
+"""Agents explore, and record their moves, which serve every machine state."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import int64
 
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.random import below, uniform
 from trainers.base.exploration import best_moves, best_value, pick
+from trainers.base.messages import Mail, exchange_messages
 from trainers.base.senses import Senses, Stage, note_who_has_moved, play, table_of, unfinished
 from trainers.planning.experience import Experience, record_move, record_start, tells_of_starts
 
 _DIRECTIONS = 0b1111
 _STAY = 4
+_CONVOY_PACE = 3  # steps for each move of its leader, so that the others keep up
+SCOUTS = np.dtype(
+    [
+        ("gap", np.int64),  # one agent in this many explores, and the rest wait at home
+        ("first", np.int64),  # one of those that explore
+        ("convoy", np.bool_),  # that one alone explores, and the rest follow it
+    ]
+)
 
 
 class Explorers(NamedTuple):
@@ -20,36 +32,51 @@ class Explorers(NamedTuple):
     acting: Array  # [agent] its move was one to learn from
     unsettled: Array  # [agent] its last move's novelty waits for the next cell
     mobile: Array  # [agent] it has moved in this episode
-    scouts: Array  # [(gap, shift)] one agent in `gap` explores, and the rest wait
+    home: Array  # [agent] the cell where its episode began
+    scouts: Array  # [1] of SCOUTS
 
 
 class Ground(NamedTuple):
     ahead: Array  # [cell, direction] on the open plane: it says nothing of walls
+    width: int
     can_stay: bool
+    pooled: bool  # all agents share what they sense
     shares_fate: bool  # one agent's move can end everyone's episode
 
 
 @rule
-def _is_scout(agents: Explorers, agent: int) -> bool:
-    return (agent + agents.scouts[1]) & (agents.scouts[0] - 1) == 0
+def _is_scout(scouts: Any, agent: int, time: int) -> bool:
+    if scouts.convoy:
+        return agent == scouts.first and time % _CONVOY_PACE == 0
+    return (agent - scouts.first) & (scouts.gap - 1) == 0
 
 
 @rule
-def _choose_scouts(agents: Explorers, senses: Senses) -> None:
+def _choose_scouts(ground: Ground, agents: Explorers, senses: Senses) -> None:
     """A whole swarm that explores can break a cap at once, where a few scouts do not.
 
     So an episode that is ended early halves the scouts, and one that runs its length doubles them.
+    If even one scout ends it, the swarm may have to stay together, and tries a convoy.
     """
-    gap = agents.scouts[0] * 2 if senses.terminated[0] else max(agents.scouts[0] // 2, 1)
-    agents.scouts[0] = gap if gap <= len(senses.cell) else 1
-    agents.scouts[1] = below(agents.stream, len(senses.cell))
+    scouts, count = agents.scouts[0], len(senses.cell)
+    if not senses.terminated[0]:
+        scouts.gap, scouts.convoy = scouts.gap if scouts.convoy else max(scouts.gap // 2, 1), False
+    elif scouts.gap * 2 <= count:
+        scouts.gap *= 2
+    elif ground.pooled and count > 1 and not scouts.convoy:
+        scouts.convoy = True
+    else:
+        scouts.gap, scouts.convoy = 1, False
+    scouts.first = below(agents.stream, count)
 
 
 @rule
-def _record(ground: Ground, experience: Experience, agents: Explorers, senses: Senses) -> None:
+def record_step(ground: Ground, experience: Experience, agents: Explorers, senses: Senses) -> None:
     note_who_has_moved(senses, agents.mobile)
     if tells_of_starts(senses):
         for agent in range(len(senses.cell)):
+            if senses.time == 0:
+                agents.home[agent] = senses.cell[agent]
             starts = experience.starts[table_of(experience.starts, agent)]
             record_start(starts, senses, agent, agents.acting[agent], agents.mobile[agent])
     for agent in range(len(senses.cell)):
@@ -61,12 +88,12 @@ def _record(ground: Ground, experience: Experience, agents: Explorers, senses: S
 
 
 @rule
-def _wait(ground: Ground, agents: Explorers, senses: Senses, agent: int) -> int:
-    """Stay or, with no such move, step back and forth."""
-    if ground.can_stay:
-        return _STAY
-    has_moved = senses.cell[agent] != senses.cell_before[agent]
-    return (agents.actions[agent] ^ has_moved) & 3
+def _keep_to(ground: Ground, stream: Array, cell: int, place: int) -> int:
+    """A move towards a place close by, as the crow flies."""
+    if cell == place:
+        return _STAY if ground.can_stay else pick(_DIRECTIONS, uniform(stream))
+    (y, x), (to_y, to_x) = divmod(int64(cell), ground.width), divmod(int64(place), ground.width)
+    return pick((to_y < y) | (to_y > y) << 1 | (to_x < x) << 2 | (to_x > x) << 3, uniform(stream))
 
 
 @rule
@@ -76,6 +103,7 @@ def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -
     `novelty[table, cell, direction]` falls with each trial, and with distance from the untried.
     A move that ends an episode leads to the next start, so dead ends stop drawing agents.
     """
+    scouts = agents.scouts[0]
     for agent in range(len(agents.actions)):
         agents.acting[agent] = False
         if senses.terminated[agent] | senses.truncated[agent]:
@@ -85,7 +113,7 @@ def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -
             own[agents.origin[agent], agents.actions[agent]] = (
                 best_value(own[cell], _DIRECTIONS) - 1
             )
-        agents.acting[agent] = _is_scout(agents, agent)
+        agents.acting[agent] = _is_scout(scouts, agent, senses.time)
         agents.unsettled[agent] = agents.acting[agent] & agents.mobile[agent]
         if agents.acting[agent]:
             moves = best_moves(own[cell], _DIRECTIONS) if agents.mobile[agent] else _DIRECTIONS
@@ -93,22 +121,25 @@ def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -
             own[cell, move] -= agents.mobile[agent]  # at once, so that a crowd fans out
             agents.origin[agent], agents.actions[agent] = cell, move
         else:
-            agents.actions[agent] = _wait(ground, agents, senses, agent)
+            place = senses.cell[scouts.first] if scouts.convoy else agents.home[agent]
+            agents.actions[agent] = _keep_to(ground, agents.stream, cell, place)
 
 
 @kernel
-def explore(
+def survey(
     stage: Stage,
     ground: Ground,
     experience: Experience,
     novelty: Array,
     agents: Explorers,
+    mail: Mail,
     steps: int,
     episodes: int,
 ) -> None:
     while unfinished(stage, steps, episodes):
         senses = play(stage, agents.actions)
-        _record(ground, experience, agents, senses)
+        record_step(ground, experience, agents, senses)
+        exchange_messages(mail, senses.meetings)
         if senses.episode_over and ground.shares_fate:
-            _choose_scouts(agents, senses)
+            _choose_scouts(ground, agents, senses)
         _choose(ground, novelty, agents, senses)

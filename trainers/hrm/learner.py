@@ -1,0 +1,151 @@
+"""Swarm-HRM as a learner. Rewards teach it where to rally, and moves how to get there."""
+
+import copy
+import math
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from swarm_envs.core.arrays import Array
+from swarm_envs.core.random import Purpose, new_stream
+from swarm_envs.formations.terrain import Terrain
+from swarm_envs.gossip.channel import meetings_a_step
+from swarm_envs.support.errors import InputError
+from swarm_envs.support.models import Chance
+from swarm_envs.task.task import Task
+from trainers.base.formation_policy import FormationPolicy, StateRoutes, assemble
+from trainers.hrm.loop import CALL, CHOICE, TRIAL, Rally, RallySettings, step_of, train_hrm
+from trainers.hrm.options import NO_CELL, OPTION
+from trainers.planning.surveyor import Surveyor, SurveyParams, next_doubling
+
+_SURVEY_TRIALS = 5  # of each move, on average, before the first call
+_SHORTEST_SURVEY = 100
+
+
+class HRMParams(SurveyParams):
+    tables: Literal["agent", "shared", "gossip"] = "gossip"
+    gamma: float = Field(0.99, gt=0, lt=1)
+    """The discount for each step."""
+    epsilon: Chance = 0.2
+    """The chance of trying a neighbour of the best cell. Half as often, it tries an untried one."""
+
+
+class SwarmHRM(Surveyor[HRMParams]):
+    params_model = HRMParams
+    knowledge = ("experience.", "mapped.", "rally.options", "rally.value", "rally.choices")
+
+    def _build(self) -> None:
+        task, cells, states = self.task, self.task.grid.cells, len(self.task.states)
+        if task.spec.scope == "agent":
+            raise InputError("swarm-hrm rallies a whole swarm, so it needs scope: swarm")
+        self._build_survey(other_bytes=cells * (states * OPTION.itemsize + 16))
+        count = self.count
+        self.require_tables(task.agents * cells, task.agents * cells)
+        self.rally = Rally(
+            options=np.zeros((count, states, cells), OPTION),
+            value=np.zeros((count, states)),
+            curiosity=np.zeros((count, states)),
+            sites=np.zeros((count, cells), bool),
+            calls=np.zeros((count, states), CALL),
+            choices=np.full((count, states), np.array((0, NO_CELL, NO_CELL), CHOICE)),
+            trials=np.zeros(task.agents, TRIAL),
+            routes=np.zeros((task.agents, cells), np.uint8),
+            draws=np.zeros(1, np.uint64),
+        )
+        self.rally.trials["cell"] = self.rally.trials["routed"] = NO_CELL
+        self._open_mail(self.rally.options.reshape(count, -1), self.rally.calls, self.rally.choices)
+        # Routes follow the experience as it was when last mapped, so that they change seldom.
+        self._mapped = copy.deepcopy(self.experience)
+        self._maps: list[Terrain] = []
+        helpers = 1 if self.params.tables == "agent" else task.agents
+        self._survey_steps = max(_SURVEY_TRIALS * 4 * cells // helpers, _SHORTEST_SURVEY)
+        self._wait = _steps_to_agree(task)
+        self._settings = RallySettings(
+            gamma=self.params.gamma,
+            epsilon=self.params.epsilon,
+            notice=self._wait,
+            seed=new_stream(self.seed, Purpose.LEARNER, 1)[0],
+        )
+
+    def _train(self, until_steps: int, until_episodes: int) -> None:
+        recording = self._ground, self.experience, self._explorers, self.mail
+        while True:
+            mapping = next_doubling(self.steps, self._survey_steps)
+            until = min(until_steps, mapping), until_episodes
+            if self.steps < self._survey_steps:
+                self._survey(*until)
+            else:
+                train_hrm(self.stage, *recording, self._settings, self.rally, *until)
+            if self.steps == mapping:
+                self._map_again()
+            self._route_agents()
+            if self.steps >= until_steps or self.episodes >= until_episodes:
+                return
+
+    def _map_again(self) -> None:
+        for mapped, live in zip(self._mapped, self.experience, strict=True):
+            mapped[...] = live
+        self._maps = []
+        for sites, terrain in zip(self.rally.sites, self._terrains(), strict=True):
+            sites[:] = np.isin(np.arange(len(sites)), terrain.sites)
+        self.rally.trials["routed"] = NO_CELL
+
+    def _terrains(self) -> list[Terrain]:
+        """[table]. Those that know the same moves are one object."""
+        if not self._maps:
+            distinct: dict[bytes, Terrain] = {}
+            terrains = (self.terrain(table, self._mapped) for table in range(self.count))
+            self._maps = [distinct.setdefault(one.doubt.tobytes(), one) for one in terrains]
+            self._route = lru_cache(1024)(
+                lambda terrain, cell: terrain.moves_to(cell, terrain.no_hazard)
+            )
+        return self._maps
+
+    def _route_agents(self) -> None:
+        """Give each agent the way to its call's cell, and each new call time to walk and agree."""
+        trials, calls = self.rally.trials, self.rally.calls
+        tables = np.minimum(np.arange(len(trials)), self.count - 1)
+        is_new = calls["steps"][tables, trials["state"]] == 0
+        for agent in np.flatnonzero(
+            (trials["rank"] > 0) & (is_new | (trials["cell"] != trials["routed"]))
+        ):
+            trial, terrain = trials[agent], self._terrains()[tables[agent]]
+            cell, origin = int(trial["cell"]), trial["origin"]
+            self.rally.routes[agent], trial["routed"] = self._route(terrain, cell), cell
+            if is_new[agent]:
+                walks = terrain.steps_to(cell)[terrain.sites if origin == NO_CELL else origin]
+                walk = min(walks.max(), len(terrain.sites))
+                calls["steps"][tables[agent], trial["state"]] = walk + walk // 4 + self._wait
+
+    def _parts(self) -> dict[str, Any]:
+        return super()._parts() | {"rally": self.rally, "mapped": self._mapped}
+
+    def restore(self, saved: Mapping[str, Array]) -> None:
+        super().restore(saved)
+        self._maps = []
+
+    def policy(self) -> FormationPolicy:
+        choices, terrains = self.rally.choices, self._terrains()
+        is_in_effect = step_of(choices["rank"]) + self._settings.notice <= self.steps
+        cells = np.where(is_in_effect | (choices["old"] == NO_CELL), choices["new"], choices["old"])
+        taken = np.minimum(np.arange(self.task.agents), self.count - 1)
+        by_state = {}
+        for state in np.flatnonzero((cells != NO_CELL).any(0)).tolist():
+            chosen = cells[:, state].clip(0)
+            routes = [
+                self._route(one, cell)[None]
+                for one, cell in zip(terrains, chosen.tolist(), strict=True)
+            ]
+            by_state[state] = StateRoutes(routes, taken, chosen)
+        return assemble(self.task, by_state, personal=self.count > 1)
+
+
+def _steps_to_agree(task: Task) -> int:
+    """Time for estimates to mix and a state to be confirmed, from the gossip settings."""
+    rules = task.rules
+    if not rules.confirming.streak:
+        return 4
+    return 4 + math.ceil(3 * rules.confirming.streak / meetings_a_step(rules.channel, task.agents))
