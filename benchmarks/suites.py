@@ -100,22 +100,10 @@ def peers() -> Rows:
     alone = load_task(
         {"map": "\n".join(rows), "agents": 1, "moves": 4, "max_cycles": 1000, "machine": machine}
     )
-    like_theirs = {"replays": 0, "epsilon": 0.1}
     with one_core():
         vector, rlrm = rate(work.vector_steps(load_task(PICKUP))), peer_rate("rlrm")
         pairs = [
-            (
-                "multiagent-rl-rm",
-                rlrm,
-                "swarm-crm, no replay",
-                rate(work.training(alone, "swarm-crm", **like_theirs)),
-            ),
-            (
-                "multiagent-rl-rm",
-                rlrm,
-                "swarm-crm, defaults",
-                rate(work.training(alone, "swarm-crm")),
-            ),
+            ("multiagent-rl-rm", rlrm, "swarm-qrm", rate(work.training(alone, "swarm-qrm"))),
             ("multiagent-rl-rm", rlrm, "gym_env, no learner", rate(work.gym_steps(alone))),
             ("JaxMARL simple-spread", peer_rate("jaxmarl"), "vector_env", vector),
             ("VMAS simple-spread", peer_rate("vmas"), "vector_env", vector),

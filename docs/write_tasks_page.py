@@ -19,7 +19,9 @@ def page() -> str:
         spec, size = task.spec, f"{task.grid.width}×{task.grid.height}"
         link = f"[{task.name}](#{task.name.lower()})"
         cells = link, task.agents, size, spec.scope, f"{spec.slip:g}", task.rules.channel.exchanges
-        lines.append(f"| {' | '.join(map(str, (*cells, task.shortest_steps, task.deadline)))} |")
+        lines.append(
+            f"| {' | '.join(map(str, (*cells, task.shortest_steps or '-', task.deadline)))} |"
+        )
     for task in tasks:
         spec = task.spec
         lines += [f"\n## {task.name}\n", spec.description, "\n```text", map_text(task.grid), ""]

@@ -10,7 +10,8 @@ print(f"success: {result['success_rate']:.0%}, animation: {result['out']}/episod
 
 policy = trainers.load_policy(result["out"])
 env = swarm_envs.parallel_env(policy.task, render_mode="ansi")
+team = policy.team(env)
 observations, _ = env.reset(seed=0)
 while env.agents:
-    observations, rewards, *_ = env.step(policy.act(observations))
+    observations, rewards, *_ = env.step(team.act(observations))
 print(env.render())

@@ -109,16 +109,9 @@ def test_train_shows_checks_warnings_first_whatever_the_score(swarm):
 
 
 def test_advice_was_tried_and_its_figure_holds(swarm):
-    result = swarm(
-        "train",
-        "PickupDeliveryScattered-v0",
-        "--set",
-        "gossip.exchanges=1",
-        "--steps",
-        500,
-        "--out",
-        "run",
-    )
+    swarm("train", "PickupDeliveryScattered-v0", "--steps", 500, "--out", "run")
+    silent = "eval", "run", "--set", "gossip.exchanges=1"
+    result = swarm(*silent)
     [verdict] = [text for text in result["warnings"] if "not solved" in text]
     assert int(re.search(r"(\d+)% are behind", verdict)[1]) > 50
     tried = re.findall(
@@ -126,7 +119,7 @@ def test_advice_was_tried_and_its_figure_holds(swarm):
     )
     assert any("exchanges" in change for change, _ in tried)
     for change, figure in tried:
-        assert f"{swarm('eval', 'run', *change.split())['success_rate']:.0%}" == figure
+        assert f"{swarm(*silent, *change.split())['success_rate']:.0%}" == figure
 
 
 def test_advice_says_when_agents_are_ahead():

@@ -50,7 +50,7 @@ def config_for(algo, task, **training):
 def task_for(algo):
     return (
         "PickupDeliveryScattered-v0"
-        if algo in ("swarm-qrm", "qas", "swarm-crm")
+        if algo in ("swarm-qrm", "qas", "swarm-crm", "swarm-hrm")
         else "ErgExample-v0"
     )
 
@@ -68,10 +68,9 @@ def test_rllib_and_swarm_train_give_identical_tables(algo):
     )
     result = [algorithm.train() for _ in range(2)][-1]
     ours = train(task_for(algo), algo, steps=600, seed=5, params={"gamma": 0.95}, out="run")
-    values = load_policy("run").values
-    np.testing.assert_array_equal(
-        algorithm.get_module().values.numpy().reshape(values.shape), values
-    )
+    stored = load_policy("run").arrays()
+    for name, array in algorithm.get_module().policy_arrays().items():
+        np.testing.assert_array_equal(array, stored[name])
     assert (result["num_env_steps_sampled_lifetime"], result["mean_steps"]) == (
         600,
         ours["mean_steps"],
@@ -79,7 +78,7 @@ def test_rllib_and_swarm_train_give_identical_tables(algo):
 
 
 def test_restoring_in_a_fresh_process_elsewhere_equals_an_unbroken_run():
-    algos, unbroken = ["swarm-qrm", "qas", "swarm-crm", "erg-dyna-q", "ddqn"], {}
+    algos, unbroken = ["swarm-qrm", "qas", "swarm-crm", "swarm-hrm", "erg-dyna-q", "ddqn"], {}
     for algo in algos:
         task, params = (SMALL, QUICK_DQN) if algo == "ddqn" else (task_for(algo), {})
         algorithm = config_for(algo, task, steps_per_iteration=150, **params).build_algo()
@@ -128,6 +127,13 @@ def test_a_checkpoint_solves_its_task_with_one_return_on_every_route(algo, task,
         observations, rewards, *_ = env.step(moves.numpy()[None])
         total += rewards.mean()
     assert total == pytest.approx(paid)
+
+
+def test_rllibs_evaluation_plays_timed_routes():
+    algorithm = config_for("swarm-crm", "Bridge-v0", steps_per_iteration=300).build_algo()
+    algorithm.train()
+    assert algorithm.trainee.policy().timed
+    assert algorithm.evaluate()["env_runners"]["episode_return_mean"] >= 0.9
 
 
 def test_evaluate_never_explores():

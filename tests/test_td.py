@@ -171,7 +171,7 @@ def test_bad_parameters_are_named():
         make_learner(SMALL, "qas", params={"gamma": 1})
 
 
-@pytest.mark.parametrize("algo", ["swarm-crm", "swarm-qrm", "qas"])
+@pytest.mark.parametrize("algo", ["swarm-crm", "swarm-hrm", "swarm-qrm", "qas"])
 def test_no_learner_sees_the_true_machine_state(algo):
     """The true state is set by hand, and stays. No reward is reached, so only a peek could tell."""
     edges = [{"from": 0, "when": "a", "to": 1}, {"from": 1, "when": "b", "to": 0}]

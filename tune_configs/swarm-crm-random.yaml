@@ -4,4 +4,4 @@ algo: swarm-crm
 steps: 600
 samples: 4
 params:
-  tables: {choice: [shared, agent]}
+  tables: {choice: [shared, gossip]}

@@ -1,5 +1,6 @@
 """What every policy offers: acting, moving to a variant of its task, and saving."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -154,11 +155,18 @@ class Team:
 
     def act(self, observations: Mapping[str, Array] | Array) -> Any:
         """Call it once for every step, with all that the environment returned."""
-        return self._policy._act(observations, self._time if self._policy.timed else None)
+        timer = self._time if self._policy.timed else None
+        if isinstance(observations, Mapping):
+            return self._policy._act(observations, timer)
+        *leading, size = np.shape(observations)
+        if math.prod(leading) != self._states.size:
+            raise InputError(f"pass all {self._states.size} observations, not {math.prod(leading)}")
+        by_world = np.reshape(observations, (*self._states.shape, size))
+        return self._policy._act(by_world, timer).reshape(leading)[()]
 
     def _time(self, ranks: Array, states: Array) -> Array:
-        if states.ndim == 2 or len(self._states) > 1:  # a batch, which has every agent in order
-            return self._clocks.read(states.reshape(self._states.shape)).reshape(states.shape)
+        if states.ndim == 2:
+            return self._clocks.read(states)
         self._states[0, ranks] = states
         return self._clocks.read(self._states)[0, ranks]
 

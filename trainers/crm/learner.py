@@ -87,7 +87,7 @@ class SwarmCRM(Surveyor[CRMParams]):
         return super()._parts() | plans | {"claims": self._claims}
 
     def _migrated(self, stored: dict[str, Array]) -> dict[str, Array]:
-        return from_format_1(stored) if "tables.counts" in stored else stored
+        return from_format_1(stored, self.task.grid) if "tables.counts" in stored else stored
 
     def _shared_plan(self) -> Rehearsed:
         terrain = self.terrain()

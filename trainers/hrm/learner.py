@@ -11,13 +11,13 @@ from pydantic import Field
 
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.random import Purpose, new_stream
-from swarm_envs.formations.terrain import Terrain
+from swarm_envs.formations.terrain import Hazard, Terrain
 from swarm_envs.gossip.channel import meetings_a_step
 from swarm_envs.support.errors import InputError
 from swarm_envs.support.models import Chance
 from swarm_envs.task.task import Task
 from trainers.base.formation_policy import FormationPolicy, StateRoutes, assemble
-from trainers.hrm.loop import CALL, CHOICE, TRIAL, Rally, RallySettings, step_of, train_hrm
+from trainers.hrm.loop import CALL, CHOICE, DANGER, TRIAL, Rally, RallySettings, step_of, train_hrm
 from trainers.hrm.options import NO_CELL, OPTION
 from trainers.planning.surveyor import Surveyor, SurveyParams, next_doubling
 
@@ -35,13 +35,22 @@ class HRMParams(SurveyParams):
 
 class SwarmHRM(Surveyor[HRMParams]):
     params_model = HRMParams
-    knowledge = ("experience.", "mapped.", "rally.options", "rally.value", "rally.choices")
+    knowledge = (
+        "experience.",
+        "mapped.",
+        "rally.options",
+        "rally.value",
+        "rally.choices",
+        "rally.danger",
+    )
 
     def _build(self) -> None:
         task, cells, states = self.task, self.task.grid.cells, len(self.task.states)
         if task.spec.scope == "agent":
             raise InputError("swarm-hrm rallies a whole swarm, so it needs scope: swarm")
-        self._build_survey(other_bytes=cells * (states * OPTION.itemsize + 16))
+        # Without confirming, a swarm that parts cannot agree again, so its tables must stay equal.
+        as_one_body = not task.rules.confirming.streak and self.params.tables != "shared"
+        self._build_survey(cells * (states * OPTION.itemsize + 16), as_one_body)
         count = self.count
         self.require_tables(task.agents * cells, task.agents * cells)
         self.rally = Rally(
@@ -51,16 +60,18 @@ class SwarmHRM(Surveyor[HRMParams]):
             sites=np.zeros((count, cells), bool),
             calls=np.zeros((count, states), CALL),
             choices=np.full((count, states), np.array((0, NO_CELL, NO_CELL), CHOICE)),
+            danger=np.zeros((count, cells), DANGER),
             trials=np.zeros(task.agents, TRIAL),
             routes=np.zeros((task.agents, cells), np.uint8),
             draws=np.zeros(1, np.uint64),
         )
         self.rally.trials["cell"] = self.rally.trials["routed"] = NO_CELL
-        self._open_mail(self.rally.options.reshape(count, -1), self.rally.calls, self.rally.choices)
+        rally = self.rally
+        self._open_mail(rally.options.reshape(count, -1), rally.calls, rally.choices, rally.danger)
         # Routes follow the experience as it was when last mapped, so that they change seldom.
         self._mapped = copy.deepcopy(self.experience)
         self._maps: list[Terrain] = []
-        helpers = 1 if self.params.tables == "agent" else task.agents
+        helpers = 1 if as_one_body or self.params.tables == "agent" else task.agents
         self._survey_steps = max(_SURVEY_TRIALS * 4 * cells // helpers, _SHORTEST_SURVEY)
         self._wait = _steps_to_agree(task)
         self._settings = RallySettings(
@@ -99,10 +110,10 @@ class SwarmHRM(Surveyor[HRMParams]):
             distinct: dict[bytes, Terrain] = {}
             terrains = (self.terrain(table, self._mapped) for table in range(self.count))
             self._maps = [distinct.setdefault(one.doubt.tobytes(), one) for one in terrains]
-            self._route = lru_cache(1024)(
-                lambda terrain, cell: terrain.moves_to(cell, terrain.no_hazard)
-            )
         return self._maps
+
+    def _route(self, table: int, cell: int) -> Array:
+        return _route(self._terrains()[table], cell, self.rally.danger[table].tobytes())
 
     def _route_agents(self) -> None:
         """Give each agent the way to its call's cell, and each new call time to walk and agree."""
@@ -114,7 +125,7 @@ class SwarmHRM(Surveyor[HRMParams]):
         ):
             trial, terrain = trials[agent], self._terrains()[tables[agent]]
             cell, origin = int(trial["cell"]), trial["origin"]
-            self.rally.routes[agent], trial["routed"] = self._route(terrain, cell), cell
+            self.rally.routes[agent], trial["routed"] = self._route(tables[agent], cell), cell
             if is_new[agent]:
                 walks = terrain.steps_to(cell)[terrain.sites if origin == NO_CELL else origin]
                 walk = min(walks.max(), len(terrain.sites))
@@ -128,19 +139,23 @@ class SwarmHRM(Surveyor[HRMParams]):
         self._maps = []
 
     def policy(self) -> FormationPolicy:
-        choices, terrains = self.rally.choices, self._terrains()
+        choices = self.rally.choices
         is_in_effect = step_of(choices["rank"]) + self._settings.notice <= self.steps
         cells = np.where(is_in_effect | (choices["old"] == NO_CELL), choices["new"], choices["old"])
         taken = np.minimum(np.arange(self.task.agents), self.count - 1)
         by_state = {}
         for state in np.flatnonzero((cells != NO_CELL).any(0)).tolist():
             chosen = cells[:, state].clip(0)
-            routes = [
-                self._route(one, cell)[None]
-                for one, cell in zip(terrains, chosen.tolist(), strict=True)
-            ]
+            routes = [self._route(table, cell)[None] for table, cell in enumerate(chosen.tolist())]
             by_state[state] = StateRoutes(routes, taken, chosen)
         return assemble(self.task, by_state, personal=self.count > 1)
+
+
+@lru_cache(maxsize=64)  # agents mostly know the same, and head for one cell
+def _route(terrain: Terrain, cell: int, losses: bytes) -> Array:
+    return terrain.moves_to(
+        cell, Hazard(losses, np.frombuffer(losses, np.uint8).astype(float) ** 2)
+    )
 
 
 def _steps_to_agree(task: Task) -> int:

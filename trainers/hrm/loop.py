@@ -42,6 +42,7 @@ TRIAL = np.dtype(
         ("routed", np.int64),  # the cell that its route leads to
     ]
 )
+DANGER = np.dtype([("losses", np.uint8)])  # episodes that ended unpaid with an agent on the cell
 _AUTHOR_BITS = 24
 _CLEARLY_BETTER = 1.1
 
@@ -53,6 +54,7 @@ class Rally(NamedTuple):
     sites: Array  # [table, cell]
     calls: Array  # [table, state] of CALL
     choices: Array  # [table, state] of CHOICE
+    danger: Array  # [table, cell] of DANGER
     trials: Array  # [agent] of TRIAL
     routes: Array  # [agent, cell] moves
     draws: Array  # a stream, which is set afresh for each call
@@ -158,7 +160,7 @@ def _heed_calls(
     if trial.rank:
         _finish_trial(settings, rally, senses, agent)
     if is_over:
-        trial.rank = 0
+        trial.rank, trial.routed = 0, NO_CELL
         return
     since = step_of(trial.rank) + 1 if trial.rank else senses.steps
     if has_lapsed or step_of(call.rank) < since:
@@ -166,6 +168,14 @@ def _heed_calls(
         call.rank, call.cell, call.steps = rank_of(senses.steps, agent), cell, 0
     trial.rank, trial.state, trial.origin, trial.cell = call.rank, state, trial.cell, call.cell
     trial.reward, trial.discount = 0.0, 1.0
+
+
+@rule
+def _note_danger(danger: Array, cells: Array) -> None:
+    """Most of these cells are harmless, but the harmful ones are among them every time."""
+    for agent in range(len(cells)):
+        marked = danger[table_of(danger, agent), cells[agent]]
+        marked.losses = min(marked.losses + 1, 255)
 
 
 @kernel
@@ -190,6 +200,8 @@ def train_hrm(
             agents.acting[agent] = agents.actions[agent] < 4 and not senses.episode_over
         senses = play(stage, agents.actions)
         record_step(ground, experience, agents, senses)
+        if senses.terminated[0] and senses.reward[0] <= 0:
+            _note_danger(rally.danger, senses.cell)
         exchange_messages(mail, senses.meetings)
         for agent in range(len(senses.cell)):
             _heed_calls(settings, rally, ground.width, senses, agent)

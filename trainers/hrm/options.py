@@ -13,6 +13,7 @@ import numpy as np
 
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.jit import rule
+from trainers.planning.survey import steps_apart
 
 OPTION = np.dtype(
     [
@@ -116,7 +117,7 @@ def least_tried(known: Knowledge, state: int, width: int, origin: int) -> int:
     for reach in range(_COARSEST, -1, -1):
         fewest, nearest = 2**62, 0
         for cell in range(len(known.sites)):
-            away = abs(cell // width - origin // width) + abs(cell % width - origin % width)
+            away = steps_apart(width, cell, origin)
             if known.sites[cell] and (fewest or away < nearest):
                 trials = _trials_around(known, state, width, cell, reach)
                 if (trials, away) < (fewest, nearest):

@@ -7,7 +7,7 @@ import numpy as np
 
 from swarm_envs.core.arrays import Array
 from swarm_envs.formations.terrain import Terrain, cells_ahead
-from trainers.planning.experience import MOBILITY_KNOWN, UNKNOWN, Experience
+from trainers.planning.experience import BEYOND_NOISE, MOBILITY_KNOWN, UNKNOWN, Experience
 
 _UNTRIED, _BLOCKED = 1e3, 1e6  # extra steps: routes use such a move only where no other leads on
 _OPEN_RATE = 0.4  # of the usual rate of arriving; noise can make a thin wall seem passed
@@ -43,7 +43,9 @@ def estimate_terrain(
         dealt=dealt,
         slip=_coarse(slip),
         noise=_coarse(noise),
-        stuck=float(judged["stuck"].mean()) if len(judged) else 0.0,
+        stuck=float(np.mean(judged["strayed"] < (BEYOND_NOISE if noise else 1)))
+        if len(judged)
+        else 0.0,
     )
 
 

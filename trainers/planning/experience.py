@@ -20,7 +20,14 @@ LINK = np.dtype(
     ]
 )
 UNKNOWN, START_KNOWN, MOBILITY_KNOWN = range(3)
-START = np.dtype([("known", np.uint8), ("stuck", np.bool_), ("cell", np.uint32)])
+START = np.dtype(
+    [
+        ("known", np.uint8),
+        ("strayed", np.uint8),  # the farthest that the agent got from it, up to BEYOND_NOISE
+        ("cell", np.uint32),
+    ]
+)
+BEYOND_NOISE = 3  # cells: two readings of one position can be two apart
 _STARTS_WANTED = 200
 _STUCK_AFTER = 32  # steps of trying to move
 
@@ -49,13 +56,13 @@ def record_move(links: Array, ahead: Array, origin: int, direction: int, cell: i
 
 
 @rule
-def record_start(starts: Array, senses: Senses, agent: int, trying: bool, mobile: bool) -> None:
-    """`trying` says that the agent has been trying to move, and `mobile` that it has moved."""
+def record_start(starts: Array, senses: Senses, agent: int, trying: bool, strayed: int) -> None:
+    """`trying` says that the agent has been trying to move."""
     start = starts[(senses.episodes * len(senses.cell) + agent) % len(starts)]
     if senses.time == 0 and start.known == UNKNOWN:
         start.known, start.cell = START_KNOWN, senses.cell[agent]
     elif senses.time == _STUCK_AFTER and trying and start.known == START_KNOWN:
-        start.known, start.stuck = MOBILITY_KNOWN, not mobile
+        start.known, start.strayed = MOBILITY_KNOWN, strayed
 
 
 @rule

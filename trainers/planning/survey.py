@@ -11,10 +11,17 @@ from swarm_envs.core.random import below, uniform
 from trainers.base.exploration import best_moves, best_value, pick
 from trainers.base.messages import Mail, exchange_messages
 from trainers.base.senses import Senses, Stage, note_who_has_moved, play, table_of, unfinished
-from trainers.planning.experience import Experience, record_move, record_start, tells_of_starts
+from trainers.planning.experience import (
+    BEYOND_NOISE,
+    Experience,
+    record_move,
+    record_start,
+    tells_of_starts,
+)
 
 _DIRECTIONS = 0b1111
 _STAY = 4
+_TRUSTED_STEPS = 24
 _CONVOY_PACE = 3  # steps for each move of its leader, so that the others keep up
 SCOUTS = np.dtype(
     [
@@ -33,6 +40,7 @@ class Explorers(NamedTuple):
     unsettled: Array  # [agent] its last move's novelty waits for the next cell
     mobile: Array  # [agent] it has moved in this episode
     home: Array  # [agent] the cell where its episode began
+    strayed: Array  # [agent] the farthest that it has been from there, up to BEYOND_NOISE
     scouts: Array  # [1] of SCOUTS
 
 
@@ -41,7 +49,8 @@ class Ground(NamedTuple):
     width: int
     can_stay: bool
     pooled: bool  # all agents share what they sense
-    shares_fate: bool  # one agent's move can end everyone's episode
+    sends_scouts: bool  # for where one agent's move can end everyone's episode
+    shared_draws: bool  # agents that know the same explore as one body
 
 
 @rule
@@ -71,16 +80,28 @@ def _choose_scouts(ground: Ground, agents: Explorers, senses: Senses) -> None:
 
 
 @rule
+def steps_apart(width: int, one: int, other: int) -> int:
+    """On the open plane."""
+    (y, x), (other_y, other_x) = divmod(int64(one), width), divmod(int64(other), width)
+    return abs(y - other_y) + abs(x - other_x)
+
+
+@rule
 def record_step(ground: Ground, experience: Experience, agents: Explorers, senses: Senses) -> None:
     note_who_has_moved(senses, agents.mobile)
     if tells_of_starts(senses):
         for agent in range(len(senses.cell)):
             if senses.time == 0:
-                agents.home[agent] = senses.cell[agent]
+                agents.home[agent], agents.strayed[agent] = senses.cell[agent], 0
             starts = experience.starts[table_of(experience.starts, agent)]
-            record_start(starts, senses, agent, agents.acting[agent], agents.mobile[agent])
+            record_start(starts, senses, agent, agents.acting[agent], agents.strayed[agent])
     for agent in range(len(senses.cell)):
-        if agents.acting[agent] & agents.mobile[agent]:
+        if agents.strayed[agent] < BEYOND_NOISE:
+            away = steps_apart(ground.width, senses.cell[agent], agents.home[agent])
+            agents.strayed[agent] = min(max(away, agents.strayed[agent]), BEYOND_NOISE)
+        # Noise makes a stuck agent seem to move, and it would go on reporting false walls.
+        trusted = (agents.strayed[agent] == BEYOND_NOISE) | (senses.time <= _TRUSTED_STEPS)
+        if agents.acting[agent] & agents.mobile[agent] & trusted:
             links = experience.links[table_of(experience.links, agent)]
             record_move(
                 links, ground.ahead, agents.origin[agent], agents.actions[agent], senses.cell[agent]
@@ -103,7 +124,7 @@ def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -
     `novelty[table, cell, direction]` falls with each trial, and with distance from the untried.
     A move that ends an episode leads to the next start, so dead ends stop drawing agents.
     """
-    scouts = agents.scouts[0]
+    scouts, draw = agents.scouts[0], uniform(agents.stream)
     for agent in range(len(agents.actions)):
         agents.acting[agent] = False
         if senses.terminated[agent] | senses.truncated[agent]:
@@ -117,7 +138,7 @@ def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -
         agents.unsettled[agent] = agents.acting[agent] & agents.mobile[agent]
         if agents.acting[agent]:
             moves = best_moves(own[cell], _DIRECTIONS) if agents.mobile[agent] else _DIRECTIONS
-            move = pick(moves, uniform(agents.stream))
+            move = pick(moves, draw if ground.shared_draws else uniform(agents.stream))
             own[cell, move] -= agents.mobile[agent]  # at once, so that a crowd fans out
             agents.origin[agent], agents.actions[agent] = cell, move
         else:
@@ -140,6 +161,6 @@ def survey(
         senses = play(stage, agents.actions)
         record_step(ground, experience, agents, senses)
         exchange_messages(mail, senses.meetings)
-        if senses.episode_over and ground.shares_fate:
+        if senses.episode_over and ground.sends_scouts:
             _choose_scouts(ground, agents, senses)
         _choose(ground, novelty, agents, senses)

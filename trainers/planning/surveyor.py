@@ -27,7 +27,7 @@ class Surveyor(Learner[P]):
     plans = True
     mail: Mail
 
-    def _build_survey(self, other_bytes: int) -> None:
+    def _build_survey(self, other_bytes: int, as_one_body: bool = False) -> None:
         """`other_bytes` is the size of whatever else each table holds."""
         task, grid = self.task, self.task.grid
         self.count = count = 1 if self.params.tables == "shared" else task.agents
@@ -41,7 +41,8 @@ class Surveyor(Learner[P]):
             width=grid.width,
             pooled=count == 1,
             can_stay=task.spec.moves == 5,
-            shares_fate=task.spec.scope == "swarm",
+            sends_scouts=task.spec.scope == "swarm" and not as_one_body,
+            shared_draws=as_one_body,
         )
         self._explorers = Explorers(
             stream=new_stream(self.seed, Purpose.LEARNER),
@@ -51,6 +52,7 @@ class Surveyor(Learner[P]):
             unsettled=np.zeros(task.agents, bool),
             mobile=np.zeros(task.agents, bool),
             home=np.zeros(task.agents, np.uint32),
+            strayed=np.zeros(task.agents, np.uint8),
             scouts=np.array([(1, 0, False)], SCOUTS),
         )
 

@@ -42,9 +42,13 @@ def studies(full: bool) -> dict[str, Study]:
         for name in (CRM, QRM, QAS)
         for tables, words in (("shared", "one table"), ("agent", "a table each"))
     }
+    by_messages: dict[str, Entry] = {
+        f"{CRM}, by messages": ("swarm-crm", {"tables": "gossip"}),
+        "Swarm-HRM, by messages": ("swarm-hrm", {}),
+    }
     return {
         PICKUP: Study(100_000, papers),
         RESCUE: Study(500_000 if full else 300_000, papers),
         SHUTTLE: Study(100_000, tabular),
-        **dict.fromkeys(SCATTERED, Study(100_000 if full else 30_000, both_tables)),
+        **dict.fromkeys(SCATTERED, Study(100_000 if full else 30_000, by_messages | both_tables)),
     }
