@@ -5,6 +5,8 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
+from pettingzoo import ParallelEnv
 
 import swarm_envs
 from swarm_envs import Task
@@ -147,3 +149,33 @@ STRESSES = {
         slip=0.1, noise=0.1, stuck=0.1, gossip={"loss": 0.3, "exchanges": 25}
     ),
 }
+
+
+class Still(ParallelEnv):
+    """An environment that does nothing, so that what `wrap` adds can be timed."""
+
+    def __init__(self, agents: int) -> None:
+        self.agents = self.possible_agents = [f"agent_{number}" for number in range(agents)]
+        places = np.random.default_rng(0).random((agents, 2), np.float32) * (agents / 10) ** 0.5
+        self._seen = dict(zip(self.agents, places, strict=True))
+        self._falses, self._space = dict.fromkeys(self.agents, False), Box(0, np.inf, (2,))
+
+    def observation_space(self, agent: str) -> Box:
+        return self._space
+
+    def reset(self, seed: int | None = None, options: Any = None) -> Any:
+        return self._seen, {}
+
+    def step(self, actions: Any) -> Any:
+        return self._seen, self._falses, self._falses, self._falses, {}
+
+
+def wrapped_steps(agents: int, **keys: Any) -> Work:
+    edges = [{"from": 0, "when": "share(a) > 0.9 and var(x) < 0.01", "to": 1, "reward": 1}]
+    task = {
+        "zones": {"a": {"box": [[0, 0], [1, 1]]}},
+        "machine": {"start": 0, "success": 1, "edges": edges},
+    }
+    env = swarm_envs.wrap(Still(agents), task, lambda agent, seen: seen, **keys)
+    env.reset(seed=0)
+    return lambda: len(env.step({})[0])

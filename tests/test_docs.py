@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from swarm_envs import load_task
 from swarm_envs.check.diagnosis import check
+from swarm_envs.task.loading import load_any_task
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # `make test` is what is running, and `make bench` installs peers, so those two are only planned.
@@ -32,7 +32,7 @@ def test_code_blocks_run(page):
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
         if language == "yaml":
             Path("block.yaml").write_text(code)
-            assert check(load_task("block.yaml"))["warnings"] == []
+            assert check(load_any_task("block.yaml"))["warnings"] == []
         elif language != "text":
             command = {
                 "bash": ["bash", "-c", PRELUDE + code],
@@ -62,8 +62,21 @@ def test_the_task_page_matches_the_task_files():
     assert (ROOT / "docs/tasks.md").read_text() == page
 
 
-def example(name):
-    return subprocess.check_output([sys.executable, ROOT / "examples" / name], text=True)
+def example(name, *arguments):
+    command = [sys.executable, ROOT / "examples" / name, *arguments]
+    return subprocess.check_output(command, text=True)
+
+
+def test_ppo_learns_in_wrapped_mpe2():
+    by_chance, learned = map(int, re.findall(r"(\d+)%", example("mpe2_ppo.py", "30000")))
+    assert by_chance < 5
+    assert learned >= 30
+
+
+def test_robots_in_separate_processes_split_and_regroup():
+    lines = example("robots.py").splitlines()
+    assert any(line.count("((1, 1)") == line.count("((9, 1)") == 2 for line in lines)
+    assert lines[-1].count("((5, 3), 'regroup')") == 4
 
 
 def test_an_outside_learner_learns():

@@ -65,7 +65,7 @@ def test_guards_mean_what_they_say_in_python_and_compiled(formula):
 def test_polynomials_mean_what_they_say(polynomial, x, y):
     text, meaning = polynomial
     [(statistic, _)] = parse(f"mean({text}) < 0").terms
-    assert statistic.of(np.float64(x), np.float64(y)) == pytest.approx(meaning(x, y))
+    assert statistic.of(x=np.float64(x), y=np.float64(y)) == pytest.approx(meaning(x, y))
 
 
 @given(
@@ -87,7 +87,6 @@ def test_any_text_is_parsed_or_refused(text):
         ("a andb", "unexpected"),
         ("a and", "ends too early"),
         ("vra(x) < 2", "did you mean 'var'"),
-        ("mean(z) < 2", "unknown variable 'z'"),
         ("mean(x^9) < 2", "degree"),
         ("mean(x^5 * y^5) < 2", "degree"),
         ("mean(1/x) < 2", "divided"),

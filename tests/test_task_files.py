@@ -65,6 +65,7 @@ def test_files_as_people_save_them_give_the_same_task(saved):
         ("dépôt and not no", "near(no, 1.5)", "task.yaml:10: .*put when in quotes"),
         ("map: |", "map: >", "begin the map with 'map: |'"),
         ("slip: 0.001", "slip: 0\nslip: 1", "task.yaml:6: duplicate key 'slip', first on line 5"),
+        ("dépôt and not no", "mean(z) < 2", "task.yaml:10: .*unknown variable 'z'"),
         ("slip:", "silp:", "task.yaml:5: silp: unknown key 'silp'; did you mean 'slip'"),
         ("0.001", "nan", "task.yaml:5: slip: should be a finite number"),
         ("0.001", ".nan", "task.yaml:5: slip: should be a valid number"),

@@ -1,6 +1,6 @@
 """`swarm check`: describe a task, and name what is probably a mistake in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
@@ -8,13 +8,15 @@ import networkx as nx
 import numpy as np
 
 from swarm_envs.check.erg import erg_problems
-from swarm_envs.check.possible import possible_labels
+from swarm_envs.check.possible import labels_in_any_arena, possible_labels
 from swarm_envs.check.sufficiency import error_report, exchange_shortage
 from swarm_envs.core.arrays import Array
-from swarm_envs.machine.expressions import FALSE, TRUE, Near, atoms, holds, parse
+from swarm_envs.core.consensus.types import Machine
+from swarm_envs.machine.expressions import FALSE, TRUE, Atom, Near, atoms, holds, parse
 from swarm_envs.support.documents import Key
 from swarm_envs.support.errors import KeyedError, shorten
 from swarm_envs.task.logic import results
+from swarm_envs.task.mapless import MaplessTask
 from swarm_envs.task.names import zones_of
 from swarm_envs.task.task import Task
 
@@ -22,8 +24,10 @@ Finding = tuple[Key, str]
 _MOST_LABELS_TIMES_STATES = 2**24
 
 
-def check(task: Task) -> dict[str, Any]:
+def check(task: Task | MaplessTask) -> dict[str, Any]:
     """What `swarm check --json` prints."""
+    if isinstance(task, MaplessTask):
+        return _check_mapless(task)
     stops, found = _examine(task)
     gossip = error_report(task, stops)
     if gossip.get("margin_enough") is False:
@@ -46,6 +50,27 @@ def check(task: Task) -> dict[str, Any]:
     }
 
 
+def _check_mapless(task: MaplessTask) -> dict[str, Any]:
+    findings = _machine_findings(task, task.compiled_machine, labels_in_any_arena(task))[1]
+    unused = _unused_zones(task, task.spec.zones)
+    findings += [
+        *_name_findings(task),
+        *((("zones", z), f"the zone {z!r} is unused") for z in unused),
+    ]
+    if task.spec.agents:
+        task.gossip_for(task.spec.agents)
+    return {
+        "task": task.name,
+        "variables": list(task.spec.variables),
+        "zones": list(task.spec.zones),
+        "machine_states": len(task.states),
+        "labels": list(task.labels),
+        "features": task.features,
+        "observation_size": task.observation_size,
+        "warnings": [_worded(task, key, text) for key, text in findings],
+    }
+
+
 def warnings(task: Task) -> list[str]:
     """The likely mistakes that can be found without the graph's spectrum."""
     return _examine(task)[1]
@@ -53,8 +78,8 @@ def warnings(task: Task) -> list[str]:
 
 def _examine(task: Task) -> tuple[int, list[str]]:
     """How many states agents must agree on before the last, and the warnings."""
-    graph, findings = _machine_findings(task)
-    findings += [*_name_findings(task), *_erg_findings(task)]
+    graph, findings = _machine_findings(task, task.rules.machine, possible_labels(task))
+    findings += [*_name_findings(task), *_zone_findings(task), *_erg_findings(task)]
     hops = nx.single_source_shortest_path_length(graph, task.machine.start)
     if hops.keys() & task.machine.success:  # otherwise the machine is at fault, not the map
         findings += _route_findings(task)
@@ -64,16 +89,18 @@ def _examine(task: Task) -> tuple[int, list[str]]:
     return stops, [_worded(task, key, text) for key, text in findings]
 
 
-def _worded(task: Task, key: Key, text: str) -> str:
+def _worded(task: Task | MaplessTask, key: Key, text: str) -> str:
     return f"{task.source.place(key)}: {KeyedError(key, text)}"
 
 
-def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:
+def _machine_findings(
+    task: Task | MaplessTask, compiled: Machine, labels: Array | None
+) -> tuple[nx.DiGraph, list[Finding]]:
     """The graph of edges that can be taken, and what is wrong with the rest."""
-    machine, labels = task.machine, possible_labels(task)
+    machine = task.machine
     taken = None
     if labels is not None and len(labels) * len(task.states) <= _MOST_LABELS_TIMES_STATES:
-        positions = task.edge_positions[results(task.rules.machine.edges, labels)]
+        positions = task.edge_positions[results(compiled.edges, labels)]
         taken = {s: set(np.unique(row)) for s, row in zip(task.states, positions, strict=True)}
     graph, findings = nx.DiGraph(), list[Finding]()
     graph.add_nodes_from(task.states)
@@ -108,7 +135,7 @@ def _machine_findings(task: Task) -> tuple[nx.DiGraph, list[Finding]]:
     return graph, findings
 
 
-def _can_hold(task: Task, guard: str, labels: Array) -> bool:
+def _can_hold(task: Task | MaplessTask, guard: str, labels: Array) -> bool:
     formula, bit = parse(guard), {name: 1 << index for index, name in enumerate(task.labels)}
     relevant = sum({bit[atom.name] for atom in atoms(formula)})
     return formula != FALSE and any(
@@ -117,31 +144,48 @@ def _can_hold(task: Task, guard: str, labels: Array) -> bool:
     )
 
 
-def _name_findings(task: Task) -> Iterator[Finding]:
+def _name_findings(task: Task | MaplessTask) -> Iterator[Finding]:
     spec = task.spec
-    texts = {edge.when for edge in spec.machine.edges}
-    texts |= {spec.erg.goal, spec.erg.preserve} if spec.erg else set()
-    named = {atom.name for text in texts for atom in atoms(parse(text))}
+    named = {atom.name for text in _guard_texts(task) for atom in atoms(parse(text))}
     for name, text in spec.propositions.items():
         named |= {atom.name for atom in atoms(parse(text))} - {name}
     for name in spec.propositions:
         if name not in named:
             yield ("propositions", name), f"the proposition {name!r} is unused"
-    formulas = [
-        task.names.resolve(parse(text), ()) for text in texts | {*spec.propositions.values()}
-    ]
-    conditions = {atom for formula in formulas for atom in atoms(formula)}
-    used = {zone for atom in conditions for zone in zones_of(atom)}
+    if isinstance(task, Task):
+        nears = (one for one in _conditions(task) if isinstance(one, Near))
+        for name in sorted(near.name for near in nears if near.radius <= spec.gossip.margin):
+            yield (
+                ("gossip", "margin"),
+                f"it leaves nothing of {name}, so no agent can ever see that",
+            )
+
+
+def _guard_texts(task: Task | MaplessTask) -> set[str]:
+    texts = {edge.when for edge in task.spec.machine.edges}
+    if isinstance(task, Task) and task.spec.erg:
+        texts |= {task.spec.erg.goal, task.spec.erg.preserve}
+    return texts
+
+
+def _conditions(task: Task | MaplessTask) -> set[Atom]:
+    texts = _guard_texts(task) | {*task.spec.propositions.values()}
+    return {atom for text in texts for atom in atoms(task.names.resolve(parse(text), ()))}
+
+
+def _unused_zones(task: Task | MaplessTask, zones: Iterable[str]) -> list[str]:
+    used = {zone for atom in _conditions(task) for zone in zones_of(atom)}
+    return [zone for zone in zones if zone not in used]
+
+
+def _zone_findings(task: Task) -> Iterator[Finding]:
+    unused = _unused_zones(task, task.grid.zones)
     for zone, mask in task.grid.zones.items():
-        if zone not in used:
+        if zone in unused:
             problem = "is unused" if mask.any() else "is unused and not on the map"
             yield ("zones",), f"the zone {zone!r} {problem}"
         elif not task.grid.reachable[mask.ravel()].any():
             yield ("map",), f"the zone {zone!r} is walled off from every start"
-    for name in sorted(
-        c.name for c in conditions if isinstance(c, Near) and c.radius <= spec.gossip.margin
-    ):
-        yield ("gossip", "margin"), f"it leaves nothing of {name}, so no agent can ever see that"
 
 
 def _erg_findings(task: Task) -> list[Finding]:

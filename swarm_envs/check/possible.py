@@ -8,6 +8,7 @@ from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.types import NEAR, SUM
 from swarm_envs.task.labelling import as_labels, conditions_met
 from swarm_envs.task.logic import results
+from swarm_envs.task.mapless import MaplessTask
 from swarm_envs.task.task import Task
 
 _MOST_COMBINATIONS, _MOST_POINTS = 2**16, 2**22
@@ -66,3 +67,11 @@ def _near_outcomes(task: Task, bits: list[int]) -> Array | None:
     only_near = labeller._replace(conditions=labeller.conditions[bits], margin=0.0)
     found = np.unique(conditions_met(only_near, means))
     return ((found[:, None] >> np.arange(len(bits))) & 1) @ (1 << np.array(bits))
+
+
+def labels_in_any_arena(task: MaplessTask) -> Array | None:
+    """With no map to go by, each condition is taken to hold or not, whatever the others do."""
+    combinations = 2 ** len(task.labeller.conditions)
+    if combinations > _MOST_COMBINATIONS:
+        return None
+    return np.unique(as_labels(results(task.labeller.propositions, np.arange(combinations))))

@@ -75,7 +75,9 @@ def exchange_shortage(task: Task, stops: int) -> str | None:
         return None
     if not channel.exchanges:
         return "with no exchanges, agents that drift apart can never agree on the machine's state"
-    hops = confirming.streak or hops_to_confirm(task.spec.gossip, channel, task.agents)
+    hops = confirming.streak or hops_to_confirm(
+        task.spec.gossip, channel, task.agents, (task.grid.width, task.grid.height)
+    )
     # One slip moves an agent's estimate of a share by a whole 1, which breaks streaks.
     shaky = task.spec.slip and task.labelling.is_share.any()
     wait = (3 if shaky else 2) * hops / meetings_a_step(channel, task.agents)

@@ -4,6 +4,7 @@ A field's annotation gives its type and axes, as in `Annotated[Array, np.uint32,
 has one more leading axis on every array.
 """
 
+import hashlib
 import math
 import operator
 from collections.abc import Iterator, Mapping
@@ -84,3 +85,11 @@ def _index_each(typing_context: Any, batch: Any, index: Any) -> Any:
         return item(batch, arguments[0])
 
     return item_type(batch)(batch, index), generate
+
+
+def digest_of(*parts: Any) -> bytes:
+    """Of arrays, numbers and nested tuples of them."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(digest_of(*part) if isinstance(part, tuple) else np.asarray(part).tobytes())
+    return digest.digest()

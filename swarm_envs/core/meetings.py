@@ -17,33 +17,38 @@ def _by_weight(channel: Channel, stream: Array, agent: int) -> int:
 
 
 @rule
-def _partner(channel: Channel, world: World, agent: int) -> int:
+def neighbour_in_graph(channel: Channel, stream: Array, agent: int, agents: int) -> int:
+    """For every graph but `proximity`."""
     if channel.graph == Graph.UNIFORM:
         begin, end = channel.first[agent], channel.first[agent + 1]
-        return int(channel.neighbours[begin + below(world.stream, end - begin)])
+        return int(channel.neighbours[begin + below(stream, end - begin)])
     if channel.graph == Graph.WEIGHTED:
-        return _by_weight(channel, world.stream, agent)
-    if channel.graph == Graph.PROXIMITY:
-        return other_in_range(channel.radio, world.bodies, world.stream, agent)
-    partner = below(world.stream, len(world.reward) - 1)
+        return _by_weight(channel, stream, agent)
+    partner = below(stream, agents - 1)
     return partner + (partner >= agent)
 
 
 @rule
-def draw_meetings(channel: Channel, world: World) -> int:
-    """Fill `world.pairs`, and say how many met.
+def gets_through(channel: Channel, stream: Array, partner: int) -> bool:
+    """A lost exchange is lost for both, so the estimates' sum is kept."""
+    return partner != NOBODY and not (channel.loss > 0 and uniform(stream) < channel.loss)
 
-    A lost exchange is lost for both, so the estimates' sum is kept.
-    """
-    agents = len(world.reward)
+
+@rule
+def draw_meetings(channel: Channel, world: World) -> int:
+    """Fill `world.pairs`, and say how many met."""
+    agents, stream = len(world.reward), world.stream
     if channel.graph == Graph.PROXIMITY:
         sort_by_cell(channel.radio, world.bodies)
     anyone_left = world.status[0].running < agents
     meetings = 0
     for _ in range(channel.exchanges):
-        agent = below(world.stream, agents)
-        partner = _partner(channel, world, agent)
-        if partner == NOBODY or (channel.loss > 0 and uniform(world.stream) < channel.loss):
+        agent = below(stream, agents)
+        if channel.graph == Graph.PROXIMITY:
+            partner = other_in_range(channel.radio, world.bodies, stream, agent)
+        else:
+            partner = neighbour_in_graph(channel, stream, agent, agents)
+        if not gets_through(channel, stream, partner):
             continue
         if anyone_left and (world.terminated[agent] or world.terminated[partner]):
             continue

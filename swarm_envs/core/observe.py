@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.consensus.types import Consensus
 from swarm_envs.core.jit import rule
 from swarm_envs.core.world import Rules, World
 
@@ -32,25 +33,34 @@ def _write_bits(row: Array, start: int, bits: int, count: int) -> None:
 
 
 @rule
+def observe_beliefs(view: View, labels: int, agents: Consensus, out: Array) -> None:
+    """Clear `out[agent]`, and fill the parts that need no grid. `labels` is how many there are."""
+    flat, count = out.flat, len(agents.belief)
+    for index in range(out.size):
+        flat[index] = 0
+    if view.machine_state != ABSENT:
+        for agent in range(count):
+            out[agent, np.uint32(view.machine_state + agents.belief[agent])] = 1
+    if view.labels != ABSENT:
+        for agent in range(count):
+            _write_bits(out[agent], view.labels, agents.label[agent], labels)
+    if view.label_history != ABSENT:
+        for agent in range(count):
+            _write_bits(out[agent], view.label_history, agents.history[agent], labels)
+    if view.rank != ABSENT:
+        for agent in range(count):
+            out[agent, view.rank] = agent / count
+
+
+@rule
 def observe(rules: Rules, view: View, world: World, out: Array) -> None:
     """Fill `out[agent]`."""
     agents, labels = len(world.bodies.cell), len(rules.labeller.propositions.entry)
-    flat = out.flat
-    for index in range(out.size):
-        flat[index] = 0
+    observe_beliefs(view, labels, world.consensus, out)
     if view.position != ABSENT:
         for agent in range(agents):
             place = view.coordinates[world.bodies.sensed[agent]]
             out[agent, view.position], out[agent, view.position + 1] = place[0], place[1]
-    if view.machine_state != ABSENT:
-        for agent in range(agents):
-            out[agent, np.uint32(view.machine_state + world.consensus.belief[agent])] = 1
-    if view.labels != ABSENT:
-        for agent in range(agents):
-            _write_bits(out[agent], view.labels, world.consensus.label[agent], labels)
-    if view.label_history != ABSENT:
-        for agent in range(agents):
-            _write_bits(out[agent], view.label_history, world.consensus.history[agent], labels)
     if view.estimates != ABSENT:
         for feature in range(len(view.ranges)):
             lowest, scale = view.ranges[feature, 0], view.ranges[feature, 1]
@@ -62,6 +72,3 @@ def observe(rules: Rules, view: View, world: World, out: Array) -> None:
             for move in range(4):
                 label = rules.cell_label[rules.arena.step_to[world.bodies.sensed[agent], move]]
                 _write_bits(out[agent], view.neighbour_labels + move * labels, label, labels)
-    if view.rank != ABSENT:
-        for agent in range(agents):
-            out[agent, view.rank] = agent / agents

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from swarm_envs.core.arrays import Array
-from swarm_envs.core.consensus.moments import compared_value, statistic
+from swarm_envs.core.consensus.moments import beyond_shape, compared_value, statistic
 from swarm_envs.core.consensus.types import NEAR, TOLERANCE, Labeller
 from swarm_envs.core.jit import kernel, rule
 
@@ -26,7 +26,6 @@ NODE = np.dtype(
         ("scale", np.float64),  # one over the unit; negative under `not`
     ]
 )
-_LEAST_SPREAD = 0.25  # a variance below this is mostly slip, and gives no reliable shape
 _STEEPEST = 20.0  # the shortfall's slope, for each margin, at and beyond the threshold
 BROKEN = math.log(_STEEPEST) + 1  # the shortfall of a comparison that is exactly on its threshold
 
@@ -35,6 +34,7 @@ class Goal(NamedTuple):
     nodes: Array  # of NODE, each after its terms
     labeller: Labeller
     zone_distance: Array  # [zone, y, x] on the larger axis; below 0 deep inside
+    least_spread: float  # a variance below this is mostly jitter, and gives no reliable shape
     stack: Array  # [node, (shortfall, robustness)] scratch
 
 
@@ -56,6 +56,8 @@ def _robustness(goal: Goal, node: Any, moments: Array) -> float:
     if condition.order == NEAR:
         # Agents must see a wanted zone with their margin. An unwanted one counts in full.
         radius = condition.radius - (goal.labeller.margin if node.scale > 0 else 0.0)
+        if not condition.filled:
+            return -beyond_shape(condition, moments[0, 0], moments[1, 0], radius) * node.scale
         distance = _distance_to_zone(
             goal.zone_distance[condition.zone], moments[0, 0], moments[1, 0]
         )
@@ -63,14 +65,14 @@ def _robustness(goal: Goal, node: Any, moments: Array) -> float:
     value = compared_value(goal.labeller.terms, condition, moments, 0, False)
     is_shape = condition.order == 3 or condition.order == 4
     if math.isnan(value) or (
-        is_shape and statistic(2, condition.rows, moments, 0, False) < _LEAST_SPREAD
+        is_shape and statistic(2, condition.rows, moments, 0, False) < goal.least_spread
     ):
         return -math.copysign(1.0, node.scale)
     return min(value - condition.low, condition.high - value) * node.scale
 
 
 @rule
-def _shortfall(share_of_margin: float) -> float:
+def shortfall_at(share_of_margin: float) -> float:
     """-log of the share, continued as a straight line where that grows too steep."""
     if share_of_margin >= 1:
         return 0.0
@@ -86,7 +88,7 @@ def judge(goal: Goal, moments: Array, margin: float) -> tuple[float, float]:
     for node in goal.nodes:
         if node.kind == COMPARISON:
             robustness = _robustness(goal, node, moments)
-            shortfall = _shortfall(robustness / margin)
+            shortfall = shortfall_at(robustness / margin)
         elif node.kind == ALL:
             shortfall, robustness = 0.0, math.inf
             for term in range(top - node.terms, top):

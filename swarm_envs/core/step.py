@@ -3,8 +3,8 @@
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.bodies.movement import place, propose, resolve, sense
 from swarm_envs.core.bodies.types import Bodies
-from swarm_envs.core.consensus.beliefs import confirm_and_spread, follow_labels, start_beliefs
-from swarm_envs.core.consensus.estimates import add_own_change, average_estimates, start_estimates
+from swarm_envs.core.consensus.beliefs import follow_labels, meet, start_beliefs
+from swarm_envs.core.consensus.estimates import add_own_change, start_estimates
 from swarm_envs.core.consensus.moments import measure, read_labels
 from swarm_envs.core.consensus.types import Machine, Readings
 from swarm_envs.core.decisions import decide
@@ -46,9 +46,7 @@ def step(rules: Rules, world: World, actions: Array) -> None:
 
     world.status[0].meetings = draw_meetings(rules.channel, world)
     pairs = world.pairs[: world.status[0].meetings]
-    average_estimates(pairs, consensus.estimates)
-    if rules.confirming.streak:
-        confirm_and_spread(rules.confirming, rules.machine, pairs, consensus)
+    meet(rules.confirming, rules.machine, pairs, consensus)
 
     propose(rules.arena, bodies, world.stream, actions)
     resolve(bodies, world.terminated)

@@ -38,8 +38,15 @@ class Guards:
         conditions: Mapping[Atom, int],
         labeller: Labeller,
         features: Array,
+        cell_size: float = 1.0,
     ) -> None:
-        self.machine, self.labeller, self.features = machine, labeller, features
+        """`features[feature, y, x]` are on a lattice of that spacing."""
+        self._cell_size, self._shape = cell_size, features.shape[1:]
+        self.machine, self.labeller, self.features = (
+            machine,
+            labeller,
+            features.reshape(len(features), -1),
+        )
         self._labels, self._conditions = labels, conditions
         self._goals: dict[Formula, Goal] = {}
         number = {state: index for index, state in enumerate(machine.states)}
@@ -109,7 +116,13 @@ class Guards:
         if formula not in self._goals:
             nodes = np.array(list(self._nodes(formula, wanted=True, resolved=False)), NODE)
             stack = np.empty((len(nodes), 2))
-            self._goals[formula] = Goal(nodes, self.labeller, self._zone_distance, stack)
+            self._goals[formula] = Goal(
+                nodes=nodes,
+                labeller=self.labeller,
+                zone_distance=self._zone_distance,
+                least_spread=(self._cell_size / 2) ** 2,
+                stack=stack,
+            )
         return self._goals[formula]
 
     def _nodes(
@@ -131,6 +144,19 @@ class Guards:
     def condition_name(self, condition: int) -> str:
         return list(self._conditions)[condition].name
 
+    def zones_to_fill(self, nodes: Array) -> set[str]:
+        """Those whose share some comparison wants higher."""
+        atoms, zones = list(self._conditions), set()
+        for node in nodes[nodes["kind"] == COMPARISON]:
+            if isinstance(atom := atoms[node["condition"]], Comparison):
+                wants_more = (atom.high == math.inf) == (node["scale"] > 0)
+                zones |= {
+                    of
+                    for (of, _), weight in atom.terms
+                    if isinstance(of, str) and wants_more == (weight > 0)
+                }
+        return zones
+
     def features_read(self, goal: Goal) -> Array:
         rows: set[int] = set()
         for node in goal.nodes[goal.nodes["kind"] == COMPARISON]:
@@ -151,7 +177,7 @@ class Guards:
 
     def _unit(self, atom: Atom, condition: Any) -> float:
         if not isinstance(atom, Comparison):
-            return 1.0
+            return self._cell_size
         bound, unit = min(abs(atom.low), abs(atom.high)), 0.0
         terms = self.labeller.terms[slice(*condition["terms"])]
         for (statistic, weight), term in zip(atom.terms, terms, strict=True):
@@ -170,10 +196,6 @@ class Guards:
         values = self.features[feature].reshape(self._shape)
         squares = (np.square(np.diff(values, axis=axis)).sum() for axis in (0, 1))
         return math.sqrt(sum(squares) / values.size) or 1.0
-
-    @property
-    def _shape(self) -> tuple[int, int]:
-        return self.labeller.zone_sums.shape[1] - 1, self.labeller.zone_sums.shape[2] - 1
 
     @cached_property
     def _zone_distance(self) -> Array:

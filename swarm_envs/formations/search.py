@@ -1,11 +1,10 @@
 """Search for formations that meet a goal."""
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
-from swarm_envs.core.arrays import Array
+from swarm_envs.core.arrays import Array, digest_of
 from swarm_envs.core.posts import Sites, improve
 from swarm_envs.core.robustness import BROKEN, COMPARISON, Goal, judge_each
 from swarm_envs.formations.guards import Guards
@@ -54,7 +53,7 @@ class Search:
         cost[self._terrain.sites] = (
             worst * np.minimum((shortfall - shortfall.min()) / BROKEN, 1) ** 2
         )
-        return Hazard(hashlib.sha1(cost.tobytes()).digest(), cost)
+        return Hazard(digest_of(cost), cost)
 
     def gatherings(self, goal: Goal, walk: Array) -> list[Formation]:
         """The best post in each separate region where one post is enough. `walk` is by site."""

@@ -14,6 +14,7 @@ from swarm_envs.gossip.spec import GossipSpec
 from swarm_envs.support import limits
 from swarm_envs.support.errors import KeyedError
 
+Sides = tuple[float, float]  # the arena's width and height
 DEFAULT_RANGE = 3.0
 _FEWEST_HOPS = 3
 
@@ -48,11 +49,15 @@ def _radio(radius: float, width: int, height: int) -> Radio:
     return Radio(reach=reach, coordinates=np.array([x, y]), width=width)
 
 
-def compile_confirming(spec: GossipSpec, channel: Channel, agents: int, needed: bool) -> Confirming:
+def compile_confirming(
+    spec: GossipSpec, channel: Channel, agents: int, needed: bool, sides: Sides
+) -> Confirming:
     """`needed` says whether `auto` turns confirming on."""
     streak = spec.confirm
     if streak == "auto":
-        streak = hops_to_confirm(spec, channel, agents) if needed and channel.exchanges else 0
+        streak = (
+            hops_to_confirm(spec, channel, agents, sides) if needed and channel.exchanges else 0
+        )
     if spec.patience != "auto":
         if spec.patience and not streak:
             raise KeyedError(("gossip", "patience"), "needs confirming, which is off in this task")
@@ -62,7 +67,7 @@ def compile_confirming(spec: GossipSpec, channel: Channel, agents: int, needed: 
     # Long enough to confirm twice and, by radio, for the farthest agent to arrive.
     steps = 2 * streak / meetings_a_step(channel, agents)
     if channel.graph == Graph.PROXIMITY:
-        steps += sum(_sides(channel.radio))
+        steps += sum(sides)
     return Confirming(streak=streak, patience=min(math.ceil(steps), limits.MAX_CYCLES))
 
 
@@ -71,19 +76,15 @@ def meetings_a_step(channel: Channel, agents: int) -> float:
     return 2 * channel.exchanges * (1 - channel.loss) / agents
 
 
-def hops_to_confirm(spec: GossipSpec, channel: Channel, agents: int) -> int:
+def hops_to_confirm(spec: GossipSpec, channel: Channel, agents: int, sides: Sides) -> int:
     """About as many hops as it takes to hear from everyone."""
     hops = math.log2(agents)
     if channel.graph == Graph.PROXIMITY:
-        hops = max(hops, 2 * math.hypot(*_sides(channel.radio)) / (spec.radius or DEFAULT_RANGE))
+        hops = max(hops, 2 * math.hypot(*sides) / (spec.radius or DEFAULT_RANGE))
     elif channel.graph != Graph.COMPLETE:
         links = np.ones(len(channel.neighbours), bool), channel.neighbours, channel.first
         hops = max(hops, hops_across(csr_array(links, (agents, agents))))
     return max(_FEWEST_HOPS, math.floor(min(hops, limits.CONFIRM)))
-
-
-def _sides(radio: Radio) -> tuple[int, int]:
-    return radio.width, radio.coordinates.shape[1] // radio.width
 
 
 def weight_matrix(channel: Channel) -> csr_array:

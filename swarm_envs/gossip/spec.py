@@ -90,6 +90,17 @@ class GossipSpec(Model):
             raise KeyedError(("weights",), "optimal weights need a fixed graph, not proximity")
         return self
 
+    def require_fit(self, agents: int, shared_machine: bool) -> None:
+        exchanges = self.exchanges_for(agents)
+        if exchanges > limits.EXCHANGES:
+            raise KeyedError(("gossip", "exchanges"), f"over the limit of {limits.EXCHANGES:,}")
+        if self.weights == "optimal" and agents > limits.OPTIMISED_AGENTS:
+            problem = f"optimal weights have a limit of {limits.OPTIMISED_AGENTS:,} agents"
+            raise KeyedError(("gossip", "weights"), problem)
+        if self.confirm not in (0, "auto") and not (shared_machine and exchanges):
+            problem = "needs scope: swarm, two or more agents and at least one exchange"
+            raise KeyedError(("gossip", "confirm"), problem)
+
     def exchanges_for(self, agents: int) -> int:
         if agents == 1:
             return 0

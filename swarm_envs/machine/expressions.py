@@ -11,7 +11,7 @@ import lark
 
 from swarm_envs.core.consensus.types import TOLERANCE
 from swarm_envs.machine.amounts import ORDERS, Amount, Statistic
-from swarm_envs.machine.polynomials import ONE, Polynomial, X, Y
+from swarm_envs.machine.polynomials import ONE, Polynomial
 from swarm_envs.support import limits
 from swarm_envs.support.errors import InputError, shorten, unknown
 
@@ -267,9 +267,7 @@ class _Builder(lark.Transformer[lark.Token, Any]):
         return self.all(self.compare(low, left, of), self.compare(of, right, high))
 
     def variable(self, name: str) -> Polynomial:
-        if name not in ("x", "y"):
-            raise InputError(unknown("variable", str(name), "xy"))
-        return X if name == "x" else Y
+        return Polynomial.of(str(name))
 
     def constant(self, text: str) -> Polynomial:
         return ONE.scaled(_value(text))

@@ -1,6 +1,8 @@
-"""Polynomials in x and y, in a normal form so that equal ones share a gossip channel."""
+"""Polynomials in named variables, in a normal form so that equal ones share a gossip channel."""
 
-from collections import defaultdict
+import math
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import isfinite
@@ -9,7 +11,8 @@ from typing import Any
 from swarm_envs.support import limits
 from swarm_envs.support.errors import InputError
 
-Term = tuple[tuple[int, int], float]  # (power of x, power of y), coefficient
+Monomial = tuple[str, ...]  # its variables in order, each as often as its power
+Term = tuple[Monomial, float]
 
 
 @dataclass(frozen=True)
@@ -17,27 +20,45 @@ class Polynomial:
     terms: tuple[Term, ...]
 
     @staticmethod
+    def of(variable: str) -> "Polynomial":
+        return Polynomial((((variable,), 1.0),))
+
+    @staticmethod
     def summing(terms: Iterable[Term]) -> "Polynomial":
-        total: defaultdict[tuple[int, int], float] = defaultdict(float)
-        for powers, coefficient in terms:
-            total[powers] += coefficient
+        total: defaultdict[Monomial, float] = defaultdict(float)
+        for monomial, coefficient in terms:
+            total[monomial] += coefficient
         if not all(map(isfinite, total.values())):
             raise InputError("a coefficient of the polynomial is infinite")
-        result = Polynomial(tuple(sorted((t for t in total.items() if t[1]), reverse=True)))
+        # Higher powers of earlier variables come first, and the constant last.
+        order = sorted(total, key=lambda monomial: (*monomial, chr(sys.maxunicode)))
+        result = Polynomial(
+            tuple((monomial, total[monomial]) for monomial in order if total[monomial])
+        )
         if result.degree > limits.POLYNOMIAL_DEGREE:
             raise InputError(f"the degree is over the limit of {limits.POLYNOMIAL_DEGREE}")
+        if len(result.terms) > limits.POLYNOMIAL_TERMS:
+            raise InputError(
+                f"multiplied out, it is over the limit of {limits.POLYNOMIAL_TERMS} terms"
+            )
         return result
 
     @property
     def degree(self) -> int:
-        return max((sum(powers) for powers, _ in self.terms), default=0)
+        return max((len(monomial) for monomial, _ in self.terms), default=0)
+
+    @property
+    def variables(self) -> set[str]:
+        return {variable for monomial, _ in self.terms for variable in monomial}
 
     def __add__(self, other: "Polynomial") -> "Polynomial":
         return self.summing(self.terms + other.terms)
 
     def __mul__(self, other: "Polynomial") -> "Polynomial":
         return self.summing(
-            ((i + k, j + m), a * b) for (i, j), a in self.terms for (k, m), b in other.terms
+            (tuple(sorted(one + another)), a * b)
+            for one, a in self.terms
+            for another, b in other.terms
         )
 
     def __truediv__(self, other: "Polynomial") -> "Polynomial":
@@ -59,19 +80,21 @@ class Polynomial:
             result *= self
         return result
 
-    def __call__(self, x: Any, y: Any) -> Any:
-        return sum((c * x**i * y**j for (i, j), c in self.terms), start=0.0 * x)
+    def __call__(self, **values: Any) -> Any:
+        total = 0.0 * next(iter(values.values()))
+        for monomial, coefficient in self.terms:
+            powers = (values[name] ** power for name, power in Counter(monomial).items())
+            total = total + math.prod(powers, start=coefficient)
+        return total
 
     def __str__(self) -> str:
         parts = []
-        for powers, coefficient in self.terms:
-            factors = [v if p == 1 else f"{v}^{p}" for v, p in zip("xy", powers, strict=True) if p]
+        for monomial, coefficient in self.terms:
+            factors = [v if p == 1 else f"{v}^{p}" for v, p in Counter(monomial).items()]
             if coefficient != 1 or not factors:
                 factors.insert(0, f"{coefficient:.15g}")
             parts.append("*".join(factors))
         return " + ".join(parts) or "0"
 
 
-ONE = Polynomial((((0, 0), 1.0),))
-X = Polynomial((((1, 0), 1.0),))
-Y = Polynomial((((0, 1), 1.0),))
+ONE = Polynomial((((), 1.0),))

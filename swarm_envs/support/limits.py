@@ -17,6 +17,7 @@ PROPOSITION_DEPTH = 6  # propositions that use propositions
 EXPRESSION_LENGTH = 5_000
 GUARD_TERMS = 1_000_000
 POLYNOMIAL_DEGREE = 8
+POLYNOMIAL_TERMS = 500
 FILE_BYTES = 8 * 2**20
 YAML_DEPTH = 20
 YAML_VALUES = 1_000_000  # counted with every alias expanded

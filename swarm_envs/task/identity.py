@@ -1,7 +1,6 @@
 """When a policy for one task makes sense in another."""
 
-import hashlib
-
+from swarm_envs.core.arrays import digest_of
 from swarm_envs.support.errors import InputError
 from swarm_envs.task.task import Task
 
@@ -17,13 +16,7 @@ def require_variant(task: Task, other: Task) -> Task:
 
 
 def _fingerprint(task: Task) -> bytes:
-    digest = hashlib.sha256(repr((task.grid.free.shape, task.spec.scope)).encode())
-    rules, labeller, machine = task.rules, task.rules.labeller, task.rules.machine
-    for array in (
-        *(rules.arena.step_to, rules.features),
-        *(labeller.conditions, labeller.terms, labeller.zone_sums),
-        *(labeller.propositions.entry, labeller.propositions.nodes),
-        *(machine.edges.entry, machine.edges.nodes, machine.target, machine.success),
-    ):
-        digest.update(array.tobytes())
-    return digest.digest()
+    rules, labeller = task.rules, task.rules.labeller._replace(margin=0.0)
+    machine = rules.machine.edges, rules.machine.target, rules.machine.success
+    world = task.grid.free.shape, rules.own_machines, rules.arena.step_to, rules.features
+    return digest_of(world, labeller, machine)

@@ -1,6 +1,6 @@
 """Choose the features that agents gossip, and compile the propositions over them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.moments import mark_conditions
 from swarm_envs.core.consensus.types import CONDITION, NEAR, SUM, TERM, Labeller
 from swarm_envs.machine.expressions import Atom, Comparison, Formula, Near, atoms
-from swarm_envs.machine.polynomials import Polynomial, X, Y
+from swarm_envs.machine.polynomials import Polynomial
 from swarm_envs.support import limits
 from swarm_envs.support.errors import KeyedError
 from swarm_envs.task.grid import Grid
@@ -32,54 +32,72 @@ class Labelling(NamedTuple):
         return as_labels(results(self.labeller.propositions, distinct))[inverse]
 
 
-def compile_labelling(formulas: Sequence[Formula], grid: Grid, margin: float = 0.0) -> Labelling:
-    """The formulas must have no names left in them."""
+def compile_labeller(
+    formulas: Sequence[Formula],
+    axes: Sequence[Polynomial],
+    describe_near: Callable[[Any, str], None],
+    margin: float,
+) -> tuple[Labeller, list[Feature], dict[Atom, int]]:
+    """A labeller with no tables of zones yet, its features, and each condition's number.
+
+    The formulas must have no names left in them. `axes` are the position's two coordinates.
+    """
     bit = {atom: 0 for formula in formulas for atom in atoms(formula)}
     if len(bit) > limits.NAMES:
         raise KeyedError(("propositions",), f"over the limit of {limits.NAMES} conditions")
-    rows: dict[Feature, int] = {(X, 1): 0, (Y, 1): 1}
-    zones: dict[str, int] = {}
+    rows: dict[Feature, int] = {(axis, 1): row for row, axis in enumerate(axes)}
     conditions = np.zeros(len(bit), CONDITION)
     terms: list[tuple[int, list[int], float]] = []
     for index, atom in enumerate(bit):
-        bit[atom] = index
+        bit[atom], condition, first = index, conditions[index], len(terms)
         if isinstance(atom, Near):
-            zone = zones.setdefault(atom.zone, len(zones))
-            _describe_near(conditions[index], atom.radius, zone, grid.zones[atom.zone])
-        else:
-            assert isinstance(atom, Comparison)
-            condition, first = conditions[index], len(terms)
-            for (of, order), weight in atom.terms:
-                powers = [rows.setdefault((of, p + 1), len(rows)) for p in range(order)]
-                terms.append((order, powers + [0] * (4 - order), weight))
-            order, condition["rows"], weight = terms[first]
-            condition["order"] = order if len(atom.terms) == 1 and weight == 1 else SUM
-            condition["terms"] = first, len(terms)
-            condition["low"], condition["high"] = atom.low, atom.high
-
-    size = grid.cells * (8 * len(rows) + 4 * len(zones))
-    limits.require_memory("the tables of features", size, "use fewer conditions or a smaller map")
-    sums = np.zeros((len(zones), grid.height + 1, grid.width + 1), np.int32)
-    for name, zone in zones.items():
-        sums[zone, 1:, 1:] = grid.zones[name].cumsum(0).cumsum(1)
+            condition["order"], condition["radius"] = NEAR, atom.radius
+            describe_near(condition, atom.zone)
+            continue
+        assert isinstance(atom, Comparison)
+        for (of, order), weight in atom.terms:
+            powers = [rows.setdefault((of, p + 1), len(rows)) for p in range(order)]
+            terms.append((order, powers + [0] * (4 - order), weight))
+        order, condition["rows"], weight = terms[first]
+        condition["order"] = order if len(atom.terms) == 1 and weight == 1 else SUM
+        condition["terms"] = first, len(terms)
+        condition["low"], condition["high"] = atom.low, atom.high
     program = Program(bit.__getitem__)
     propositions = program.finish([program.branch(f, ~1, ~0) for f in formulas], len(bit))
     labeller = Labeller(
         powers=np.array([(power, rows[of, 1]) for of, power in rows]),
         conditions=conditions,
         terms=np.array(terms, TERM),
-        zone_sums=sums,
+        zone_sums=np.zeros((0, 1, 1), np.int32),
         propositions=propositions,
         label_table=as_labels(propositions.table),
         renames_only=list(formulas) == list(bit),
         margin=float(margin),
     )
+    return labeller, list(rows), bit
+
+
+def compile_labelling(formulas: Sequence[Formula], grid: Grid, margin: float = 0.0) -> Labelling:
+    zones: dict[str, int] = {}
+
+    def describe_near(condition: Any, zone: str) -> None:
+        ys, xs = np.nonzero(grid.zones[zone])
+        condition["zone"], condition["filled"] = zones.setdefault(zone, len(zones)), len(xs)
+        condition["box"] = xs.min(), xs.max(), ys.min(), ys.max()
+
+    axes = Polynomial.of("x"), Polynomial.of("y")
+    labeller, features, conditions = compile_labeller(formulas, axes, describe_near, margin)
+    size = grid.cells * (8 * len(features) + 4 * len(zones))
+    limits.require_memory("the tables of features", size, "use fewer conditions or a smaller map")
+    sums = np.zeros((len(zones), grid.height + 1, grid.width + 1), np.int32)
+    for name, zone in zones.items():
+        sums[zone, 1:, 1:] = grid.zones[name].cumsum(0).cumsum(1)
     return Labelling(
-        labeller=labeller,
-        features=np.array([_values(feature, grid) for feature in rows]),
-        conditions=bit,
-        names=[_name(feature) for feature in rows],
-        is_share=np.array([isinstance(of, str) for of, _ in rows]),
+        labeller=labeller._replace(zone_sums=sums),
+        features=np.array([_values(feature, grid) for feature in features]),
+        conditions=conditions,
+        names=[feature_name(feature) for feature in features],
+        is_share=np.array([isinstance(of, str) for of, _ in features]),
     )
 
 
@@ -94,25 +112,19 @@ def as_labels(truths: Array) -> Array:
     return (truths.astype(np.int64) << np.arange(len(truths))[:, None]).sum(0)
 
 
-def _describe_near(condition: Any, radius: float, zone: int, mask: Array) -> None:
-    ys, xs = np.nonzero(mask)
-    condition["order"], condition["zone"], condition["radius"] = NEAR, zone, radius
-    condition["box"], condition["filled"] = (xs.min(), xs.max(), ys.min(), ys.max()), len(xs)
-
-
 def _values(feature: Feature, grid: Grid) -> Array:
     of, power = feature
     if isinstance(of, str):
         return grid.zones[of].ravel().astype(float)
     x, y = grid.xy(np.arange(grid.cells))
     with np.errstate(all="ignore"):
-        values: Array = of(x.astype(float), y.astype(float)) ** power
+        values: Array = of(x=x.astype(float), y=y.astype(float)) ** power
     if not (np.abs(values) < 1e150).all():
-        raise KeyedError(("propositions",), f"{_name(feature)} overflows on this map")
+        raise KeyedError(("propositions",), f"{feature_name(feature)} overflows on this map")
     return values
 
 
-def _name(feature: Feature) -> str:
+def feature_name(feature: Feature) -> str:
     of, power = feature
     if isinstance(of, str):
         return f"share({of})"

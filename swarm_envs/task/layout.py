@@ -1,6 +1,7 @@
 """The layout of an observation: where each part stands, and how to read it back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 
@@ -9,9 +10,36 @@ from swarm_envs.core.observe import ABSENT, View
 from swarm_envs.support.errors import KeyedError
 from swarm_envs.task.grid import Grid
 from swarm_envs.task.labelling import Labelling
+from swarm_envs.task.spec import Observed
 
 _ROUNDING = 0.07  # cells: what float32 can lose of a position on the widest map
 _CONTINUOUS = {"position", "estimates", "rank"}
+
+
+def place_parts(
+    observed: Sequence[str], states: int, labels: int, features: int
+) -> dict[str, slice]:
+    sizes = {
+        "position": 2,
+        "machine_state": states,
+        "labels": labels,
+        "label_history": labels,
+        "estimates": features,
+        "neighbour_labels": 4 * labels,
+        "rank": 1,
+    }
+    parts, end = {}, 0
+    for part in observed:
+        parts[part] = slice(end, end + sizes[part])
+        end += sizes[part]
+    if not end:
+        raise KeyedError(("observe",), "the observation would be empty")
+    return parts
+
+
+def view_of(parts: Mapping[str, slice], coordinates: Array, ranges: Array) -> View:
+    starts = {part: parts[part].start if part in parts else ABSENT for part in get_args(Observed)}
+    return View(**starts, coordinates=coordinates, ranges=ranges)
 
 
 class ObservationLayout:
@@ -19,29 +47,12 @@ class ObservationLayout:
         self, observed: Sequence[str], states: int, labelling: Labelling, grid: Grid
     ) -> None:
         labels, features = len(labelling.labeller.propositions.entry), labelling.features
-        sizes = {
-            "position": 2,
-            "machine_state": states,
-            "labels": labels,
-            "label_history": labels,
-            "estimates": len(features),
-            "neighbour_labels": 4 * labels,
-            "rank": 1,
-        }
-        self._grid, self.size = grid, 0
-        self.parts: dict[str, slice] = {}
-        for part in observed:
-            self.parts[part] = slice(self.size, self.size + sizes[part])
-            self.size += sizes[part]
-        if not self.size:
-            raise KeyedError(("observe",), "the observation would be empty")
+        self._grid, self.parts = grid, place_parts(observed, states, labels, len(features))
+        self.size = max(part.stop for part in self.parts.values())
         span = np.ptp(features, axis=1)
         scale = 1 / np.where(span > 0, span, 1)
-        self.view = View(
-            **{part: self.parts[part].start if part in self.parts else ABSENT for part in sizes},
-            coordinates=np.ascontiguousarray(features[:2].T * scale[:2], np.float32),
-            ranges=np.stack([features.min(1), scale], 1),
-        )
+        coordinates = np.ascontiguousarray(features[:2].T * scale[:2], np.float32)
+        self.view = view_of(self.parts, coordinates, np.stack([features.min(1), scale], 1))
 
     def fault(self, observations: Array) -> str | None:
         """Why observations [..., value] cannot have this layout, if they cannot."""

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from swarm_envs.support.documents import Document, Key, read_yaml
-from swarm_envs.support.errors import InputError, unknown
+from swarm_envs.support.errors import InputError, KeyedError, unknown
 from swarm_envs.support.models import validate
 from swarm_envs.support.overrides import merged, nested
+from swarm_envs.task.mapless import MaplessSpec, MaplessTask
 from swarm_envs.task.migration import is_format_1, migrated
 from swarm_envs.task.spec import TaskSpec
 from swarm_envs.task.task import Task
 
 TaskLike = str | os.PathLike[str] | Mapping[str, Any] | Task
+_GRID_KEYS = TaskSpec.model_fields.keys() - MaplessSpec.model_fields.keys()
 BUILT_IN = Path(__file__).parents[1] / "tasks"
 
 
@@ -24,7 +26,15 @@ def task_names() -> list[str]:
 
 def load_task(task: TaskLike, /, **overrides: Any) -> Task:
     """Load a built-in name, a task file or a mapping of its keys. Overrides are those keys too."""
-    if isinstance(task, Task) and not overrides:
+    loaded = load_any_task(task, **overrides)
+    if isinstance(loaded, MaplessTask):
+        raise InputError(f"{loaded.source.name} has no map, so it is for swarm_envs.wrap or Node")
+    return loaded
+
+
+def load_any_task(task: TaskLike | MaplessTask, /, **overrides: Any) -> Task | MaplessTask:
+    """The same, for a task that may have no map."""
+    if isinstance(task, Task | MaplessTask) and not overrides:
         return task
     document = read_task(task)
     overrides = nested(overrides)
@@ -33,6 +43,10 @@ def load_task(task: TaskLike, /, **overrides: Any) -> Task:
     if isinstance(machine, Mapping) and {"start", "edges"} <= machine.keys():
         data["machine"] = machine  # a whole machine keeps nothing of the old one
     with document.locating(_leaves(overrides)):
+        if "map" not in data and data.keys() & _GRID_KEYS:
+            raise KeyedError((min(data.keys() & _GRID_KEYS),), "needs a `map`, and there is none")
+        if "map" not in data:
+            return MaplessTask(validate(MaplessSpec, data), document)
         spec = validate(TaskSpec, data)
         limit_is_older = "max_cycles" not in (overrides if "deadline" in overrides else data)
         if limit_is_older and (spec.deadline or 0) > spec.max_cycles:
@@ -49,9 +63,9 @@ def _auto_has_changed(task: Task) -> bool:
     return automatic and task.rules.confirming.streak > 0 and not task.can_drift
 
 
-def read_task(task: TaskLike) -> Document:
-    if isinstance(task, Task):
-        return Document(task.name, task.to_dict())
+def read_task(task: TaskLike | MaplessTask) -> Document:
+    if isinstance(task, Task | MaplessTask):
+        return Document(task.name, task.spec.model_dump(mode="json"))
     if isinstance(task, Mapping):
         return Document(str(task.get("name") or "task"), task)
     if not isinstance(task, str | os.PathLike):

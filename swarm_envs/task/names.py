@@ -1,12 +1,22 @@
 """Resolve the names in guards and propositions to conditions on the swarm's moments."""
 
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
 from swarm_envs.machine import expressions as ex
+from swarm_envs.machine.spec import MachineSpec
 from swarm_envs.support import limits
 from swarm_envs.support.documents import Key
 from swarm_envs.support.errors import InputError, KeyedError, unknown
-from swarm_envs.task.generated import GOAL, OBSTACLE
-from swarm_envs.task.grid import Grid
-from swarm_envs.task.spec import TaskSpec
+
+
+class Space(NamedTuple):
+    """What names can refer to."""
+
+    zones: Mapping[str, bool]  # false for one that is declared but not on the map
+    variables: Sequence[str]
+    inside: float  # the distance from a zone at which the mean counts as in it
+    labels_every_zone: bool = False
 
 
 class Names:
@@ -16,20 +26,16 @@ class Names:
     `scope: agent`, then whatever else the guards test.
     """
 
-    def __init__(self, spec: TaskSpec, grid: Grid) -> None:
-        self._zones = grid.zones
-        self._texts = dict(spec.propositions)
-        if not isinstance(spec.map, str):
-            kinds = [zone for zone in grid.zones if zone != GOAL]
-            self._texts.setdefault(OBSTACLE, " or ".join(kinds) or "false")
+    def __init__(self, propositions: Mapping[str, str], machine: MachineSpec, space: Space) -> None:
+        self._zones, self._space, self._texts = space.zones, space, dict(propositions)
         self._resolved: dict[str, ex.Formula] = {}
         self._open: list[str] = []
         self.labels = {name: self._proposition(name) for name in self._texts}
-        if spec.scope == "agent":
-            for zone, mask in grid.zones.items():
-                self.labels.setdefault(zone, ex.Near(zone, 0.5) if mask.any() else ex.FALSE)
+        if space.labels_every_zone:
+            for zone, exists in space.zones.items():
+                self.labels.setdefault(zone, ex.Near(zone, space.inside) if exists else ex.FALSE)
         first_use: dict[str, int] = {}
-        for position, edge in enumerate(spec.machine.edges):
+        for position, edge in enumerate(machine.edges):
             first_use.setdefault(edge.when, position)
         for guard, position in first_use.items():
             key = ("machine", "edges", position, "when")
@@ -66,12 +72,16 @@ class Names:
             if atom.name not in self._zones:
                 known = [*self._texts, *self._zones]
                 raise InputError(unknown("proposition or zone", atom.name, known))
-            atom = ex.Near(atom.name, 0.5)
+            atom = ex.Near(atom.name, self._space.inside)
         for zone in zones_of(atom):
             if zone not in self._zones:
                 raise InputError(unknown("zone", zone, self._zones))
-            if not self._zones[zone].any():
+            if not self._zones[zone]:
                 raise InputError(f"the zone {zone!r} is not on the map")
+        for statistic, _ in atom.terms if isinstance(atom, ex.Comparison) else ():
+            if not isinstance(statistic.of, str):
+                for variable in sorted(statistic.of.variables - {*self._space.variables}):
+                    raise InputError(unknown("variable", variable, self._space.variables))
         return atom
 
 

@@ -67,11 +67,29 @@ class ShapingSpec(Model):
     """Your learner's discount."""
 
 
-class TaskSpec(Model):
+class MachineKeys(Model):
+    """The keys that every task has, with a map or without."""
+
     name: Name | None = None
     """Shown in figures. The default is the file's name."""
     description: str = ""
     """What the task is about."""
+    propositions: dict[Name, Expression] = Field({}, max_length=limits.NAMES)
+    """Named conditions for guards to use."""
+    machine: MachineSpec
+    """The reward machine."""
+    gossip: GossipSpec = Field(default_factory=GossipSpec)
+    """The gossip channel."""
+    shaping: ShapingSpec | None = None
+    """Adds potential-based shaping to the rewards."""
+
+    @field_validator("machine", mode="before")
+    @classmethod
+    def _accept_objects(cls, machine: Any) -> Any:
+        return machine.spec if isinstance(machine, RewardMachine) else machine
+
+
+class TaskSpec(MachineKeys):
     map: Annotated[_Map, BeforeValidator(_joined_rows, _Map | list[str])]
     """Rows of symbols: . floor, # wall, S start, and zone symbols. Or a generator's settings."""
     zones: dict[Name, Names] | None = None
@@ -103,37 +121,16 @@ class TaskSpec(Model):
         tuple[Observed, ...], BeforeValidator(listed, tuple[Observed, ...] | Observed)
     ] = Field(("position", "machine_state"), min_length=1)
     """The parts of an observation, in order."""
-    propositions: dict[Name, Expression] = Field({}, max_length=limits.NAMES)
-    """Named conditions for guards to use."""
-    machine: MachineSpec
-    """The reward machine."""
-    gossip: GossipSpec = Field(default_factory=GossipSpec)
-    """The gossip channel."""
     erg: ErgSpec | None = None
     """The extended reachability goal, for the ERG controllers."""
-    shaping: ShapingSpec | None = None
-    """Adds potential-based shaping to the rewards."""
-
-    @field_validator("machine", mode="before")
-    @classmethod
-    def _accept_objects(cls, machine: Any) -> Any:
-        return machine.spec if isinstance(machine, RewardMachine) else machine
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len(set(self.observe)) < len(self.observe):
             raise KeyedError(("observe",), "a part is listed twice")
-        exchanges = self.gossip.exchanges_for(self.agents)
-        if exchanges > limits.EXCHANGES:
-            raise KeyedError(("gossip", "exchanges"), f"over the limit of {limits.EXCHANGES:,}")
-        if self.gossip.weights == "optimal" and self.agents > limits.OPTIMISED_AGENTS:
-            problem = f"optimal weights have a limit of {limits.OPTIMISED_AGENTS:,} agents"
-            raise KeyedError(("gossip", "weights"), problem)
+        self.gossip.require_fit(self.agents, shared_machine=self.scope == "swarm")
         if self.scope == "agent" and self.noise:
             raise KeyedError(("noise",), "needs scope: swarm")
         if self.scope == "swarm" and self.erg:
             raise KeyedError(("erg",), "needs scope: agent")
-        if self.gossip.confirm not in (0, "auto") and (self.scope == "agent" or not exchanges):
-            problem = "needs scope: swarm, two or more agents and at least one exchange"
-            raise KeyedError(("gossip", "confirm"), problem)
         return self

@@ -20,11 +20,12 @@ from swarm_envs.support.documents import Document
 from swarm_envs.support.errors import KeyedError
 from swarm_envs.task.body import OneBody
 from swarm_envs.task.erg import compile_erg
+from swarm_envs.task.generated import GOAL, OBSTACLE
 from swarm_envs.task.grid import build_grid
 from swarm_envs.task.labelling import compile_labelling
 from swarm_envs.task.layout import ObservationLayout
 from swarm_envs.task.logic import compile_machine
-from swarm_envs.task.names import Names
+from swarm_envs.task.names import Names, Space
 from swarm_envs.task.shaping import NO_SHAPING, shaping_for_formations, shaping_for_one_body
 from swarm_envs.task.spec import TaskSpec
 
@@ -45,7 +46,7 @@ class Task:
         if len(self.states) * self.grid.cells > limits.STATES_TIMES_CELLS:
             problem = f"states times cells is over the limit of {limits.STATES_TIMES_CELLS:,}"
             raise KeyedError(("machine",), problem)
-        self.names = Names(spec, self.grid)
+        self.names = self._resolve_names()
         self.labels = tuple(self.names.labels)
         formulas = list(self.names.labels.values())
         self.labelling = compile_labelling(formulas, self.grid, spec.gossip.margin)
@@ -55,6 +56,16 @@ class Task:
         self.erg = compile_erg(spec.erg, self.names, self.grid) if spec.erg else None
         self.layout = ObservationLayout(spec.observe, len(self.states), self.labelling, self.grid)
         self.observation_parts, self.observation_size = self.layout.parts, self.layout.size
+
+    def _resolve_names(self) -> Names:
+        spec, zones = self.spec, {name: bool(mask.any()) for name, mask in self.grid.zones.items()}
+        propositions = dict(spec.propositions)
+        if not isinstance(spec.map, str):
+            propositions.setdefault(OBSTACLE, " or ".join(z for z in zones if z != GOAL) or "false")
+        space = Space(
+            zones, variables=("x", "y"), inside=0.5, labels_every_zone=spec.scope == "agent"
+        )
+        return Names(propositions, spec.machine, space)
 
     def _compile_rules(self) -> Rules:
         spec, grid, gossip = self.spec, self.grid, self.spec.gossip
@@ -83,7 +94,9 @@ class Task:
             labeller=self.labelling.labeller,
             machine=machine,
             channel=channel,
-            confirming=compile_confirming(gossip, channel, spec.agents, needed=must_agree),
+            confirming=compile_confirming(
+                gossip, channel, spec.agents, needed=must_agree, sides=(grid.width, grid.height)
+            ),
             shaping=self._compile_shaping(machine),
             own_machines=own_machines,
             labels_by_cell=own_machines or (spec.agents == 1 and not (spec.noise or gossip.margin)),
@@ -109,7 +122,7 @@ class Task:
             self.names.labels,
             labelling.conditions,
             labelling.labeller,
-            labelling.features,
+            labelling.features.reshape(-1, self.grid.height, self.grid.width),
         )
 
     @cached_property

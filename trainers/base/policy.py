@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.envs.node import Node
 from swarm_envs.support.errors import InputError, shorten
 from swarm_envs.task.identity import require_variant
 from swarm_envs.task.loading import TaskLike, load_task
@@ -101,6 +102,10 @@ class GridPolicy(ABC):
         """This policy's agents in that environment, each with its own memory."""
         return Team(self, env)
 
+    def robot(self, rank: int) -> "Robot":
+        """One agent of this policy, to run on its own."""
+        return Robot(self, rank)
+
     def _act(
         self,
         observations: Mapping[str, Array] | Array,
@@ -169,6 +174,36 @@ class Team:
             return self._clocks.read(states)
         self._states[0, ranks] = states
         return self._clocks.read(self._states)[0, ranks]
+
+
+class Robot(Node):
+    """A `Node` that also chooses its moves. `policy.robot(rank)` makes these."""
+
+    def __init__(self, policy: GridPolicy, rank: int) -> None:
+        super().__init__(policy.task, rank)
+        self._policy = policy
+
+    def reset(self, sensed: Any) -> None:
+        super().reset(sensed)
+        self._acting_on, self._clock = self._memory(), 0
+
+    def sense(self, sensed: Any) -> None:
+        super().sense(sensed)
+        self._clock = self._clock + 1 if self._memory() == self._acting_on else 0
+        self._acting_on = self._memory()
+
+    def _memory(self) -> int:
+        held = {"machine_state": self._agents.belief, "label_history": self._agents.history}
+        return int(held[self._policy.memory][0])
+
+    def act(self) -> int:
+        """The move for what it last sensed: 0 to 4 are north, south, west, east and stay."""
+        self._require_reset()
+        return int(
+            self._policy.look_up(
+                np.array(self.rank), self._acting_on, np.array(self._cell), self._clock
+            )
+        )
 
 
 def memory_size(task: Task, memory: Memory) -> int:

@@ -54,9 +54,9 @@ def check(
     from swarm_envs.check import diagnosis
     from swarm_envs.machine.drawing import arrows
     from swarm_envs.render.text import map_text
-    from swarm_envs.task.loading import load_task
+    from swarm_envs.task.loading import load_any_task
 
-    loaded = load_task(task, **assignments(sets, "--set"))
+    loaded = load_any_task(task, **assignments(sets, "--set"))
     report, machine = diagnosis.check(loaded), loaded.machine
     if draw:
         machine.draw(draw)
@@ -67,12 +67,15 @@ def check(
         for (source, target), captions in arrows(machine.spec).items()
         for caption in captions
     ]
-    fits = max(loaded.grid.width, loaded.grid.height) <= _MOST_DRAWN_COLUMNS
+    drawn = []
+    if grid := getattr(loaded, "grid", None):
+        fits = max(grid.width, grid.height) <= _MOST_DRAWN_COLUMNS
+        drawn = [map_text(grid) if fits else "(the map is too large to draw here)"]
     figures = {key: value for key, value in report.items() if key != "warnings"}
-    if report["lambda2"] is not None:
+    if report.get("lambda2") is not None:
         figures["lambda2"] = f"{report['lambda2']:.10g}"
     sections = [
-        map_text(loaded.grid) if fits else "(the map is too large to draw here)",
+        *drawn,
         _first_lines(edges),
         fields(figures),
         _first_lines([f"warning: {text}" for text in report["warnings"]]) or "No problems found.",

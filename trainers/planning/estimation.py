@@ -1,11 +1,10 @@
 """From experience to a terrain. Moves can be undone, so a link is judged from both its ends."""
 
-import hashlib
 import math
 
 import numpy as np
 
-from swarm_envs.core.arrays import Array
+from swarm_envs.core.arrays import Array, digest_of
 from swarm_envs.formations.terrain import Terrain, cells_ahead
 from trainers.planning.experience import BEYOND_NOISE, MOBILITY_KNOWN, UNKNOWN, Experience
 
@@ -69,6 +68,5 @@ def _coarse(chance: float) -> float:
 
 def identity_of(terrain: Terrain) -> bytes:
     """Equal for terrains that give the same plan."""
-    rates = [terrain.dealt, terrain.slip, terrain.noise, terrain.stuck]
-    parts = terrain.doubt, terrain.starts, np.array(rates, float)
-    return hashlib.sha1(b"".join(part.tobytes() for part in parts)).digest()
+    rates = terrain.dealt, terrain.slip, terrain.noise, terrain.stuck
+    return digest_of(terrain.doubt, terrain.starts, rates)

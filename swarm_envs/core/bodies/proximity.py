@@ -39,7 +39,7 @@ def sort_by_cell(radio: Radio, bodies: Bodies) -> None:
 
 
 @rule
-def _first_from(cells: Array, begin: int, end: int, cell: int) -> int:
+def first_from(cells: Array, begin: int, end: int, cell: int) -> int:
     while begin < end:
         middle = (begin + end) >> 1
         earlier = cells[np.uint32(middle)] < cell
@@ -60,8 +60,8 @@ def _in_range_on_row(radio: Radio, bodies: Bodies, agent: int, row: int) -> tupl
     x, y = int64(radio.coordinates[0, cell]), int64(radio.coordinates[1, cell])
     middle, reach = row * radio.width + x, radio.reach[abs(row - y)]
     begin, end = int64(bodies.row_first[row]), int64(bodies.row_first[row + 1])
-    begin = _first_from(cells, begin, end, middle - reach)
-    return begin, _first_from(cells, begin, end, middle + reach + 1)
+    begin = first_from(cells, begin, end, middle - reach)
+    return begin, first_from(cells, begin, end, middle + reach + 1)
 
 
 @rule

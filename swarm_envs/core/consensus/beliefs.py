@@ -3,6 +3,7 @@
 import numpy as np
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.consensus.estimates import average_estimates
 from swarm_envs.core.consensus.types import Confirming, Consensus, Machine
 from swarm_envs.core.decisions import decide
 from swarm_envs.core.jit import rule
@@ -13,8 +14,13 @@ START = 0  # the machine's first state
 @rule
 def start_beliefs(agents: Consensus) -> None:
     for agent in range(len(agents.belief)):
-        agents.history[agent] = 0
-        _adopt(agents, agent, START, 0)
+        start_belief(agents, agent)
+
+
+@rule
+def start_belief(agents: Consensus, agent: int) -> None:
+    agents.history[agent] = 0
+    _adopt(agents, agent, START, 0)
 
 
 @rule
@@ -83,3 +89,11 @@ def _count_doubt(machine: Machine, agents: Consensus) -> None:
         sees_ending = machine.final[machine.target[agents.edge[agent]]]
         doubt = np.int32(agents.doubt[agent])
         agents.doubt[agent] = doubt + 1 if sees_ending else max(doubt - 1, 0)
+
+
+@rule
+def meet(confirming: Confirming, machine: Machine, pairs: Array, agents: Consensus) -> None:
+    """All that partners do: average their estimates and, with confirming on, agree on states."""
+    average_estimates(pairs, agents.estimates)
+    if confirming.streak:
+        confirm_and_spread(confirming, machine, pairs, agents)

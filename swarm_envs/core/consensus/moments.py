@@ -76,6 +76,15 @@ def _touches_zone(sums: Array, x: float, y: float, reach: float) -> bool:
 
 
 @rule
+def beyond_shape(shape: Any, x: float, y: float, reach: float) -> float:
+    """The gap to a square of that half-side round the point. Below 0 if they overlap."""
+    across = max(shape.box[0] - x, x - shape.box[1]) - reach
+    down = max(shape.box[2] - y, y - shape.box[3]) - reach
+    gap = math.sqrt(across * across + down * down) if min(across, down) > 0 else max(across, down)
+    return gap - shape.rounding
+
+
+@rule
 def _mark_near(near: Any, sums: Array, moments: Array, reach: float, bit: int, bits: Array) -> None:
     left, right, top, bottom = near.box[0], near.box[1], near.box[2], near.box[3]
     is_box = near.filled == (right - left + 1) * (bottom - top + 1)
@@ -111,7 +120,13 @@ def _mark_conditions(labeller: Labeller, moments: Array, truth: bool, labels: Ar
     for index in range(len(labeller.conditions)):
         condition, bit = labeller.conditions[index], 1 << index
         order, low, high = condition.order, condition.low, condition.high
-        if order == NEAR:
+        if order == NEAR and not condition.filled:
+            for column in range(len(labels)):
+                gap = beyond_shape(
+                    condition, moments[0, column], moments[1, column], condition.radius - margin
+                )
+                labels[column] |= bit if gap < 0 else 0
+        elif order == NEAR:
             sums = labeller.zone_sums[condition.zone]
             _mark_near(condition, sums, moments, condition.radius - margin, bit, labels)
         elif order == 1:

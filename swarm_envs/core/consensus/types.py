@@ -21,7 +21,8 @@ CONDITION = np.dtype(
         ("zone", np.int64),
         ("radius", np.float64),
         ("box", np.float64, 4),  # the zone's left, right, top and bottom points
-        ("filled", np.int64),  # whole points in the box that are in the zone
+        ("filled", np.int64),  # whole points in the box that are in the zone; 0 for a shape
+        ("rounding", np.float64),  # a shape is its box, grown by this much: a circle's radius
     ]
 )
 
