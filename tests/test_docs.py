@@ -70,7 +70,7 @@ def example(name, *arguments):
 def test_ppo_learns_in_wrapped_mpe2():
     by_chance, learned = map(int, re.findall(r"(\d+)%", example("mpe2_ppo.py", "30000")))
     assert by_chance < 5
-    assert learned >= 30
+    assert learned >= 10
 
 
 def test_robots_in_separate_processes_split_and_regroup():

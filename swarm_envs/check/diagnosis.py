@@ -195,6 +195,10 @@ def _erg_findings(task: Task) -> list[Finding]:
 def _formation_findings(task: Task) -> Iterator[Finding]:
     if problem := task.itinerary.problem():
         position, text = problem
+        if not task.itinerary.terrain.has_way_in.all():
+            text += (
+                ". The search leaves agents that are walled off from most others on their starts"
+            )
         yield ("machine",) if position is None else ("machine", "edges", position), text
 
 

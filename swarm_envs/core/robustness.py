@@ -24,6 +24,7 @@ NODE = np.dtype(
         ("terms", np.int64),  # how many of the nodes before it an ALL or ANY joins
         ("condition", np.int64),
         ("scale", np.float64),  # one over the unit; negative under `not`
+        ("slack", np.float64),  # added to the robustness
     ]
 )
 _STEEPEST = 20.0  # the shortfall's slope, for each margin, at and beyond the threshold
@@ -68,7 +69,7 @@ def _robustness(goal: Goal, node: Any, moments: Array) -> float:
         is_shape and statistic(2, condition.rows, moments, 0, False) < goal.least_spread
     ):
         return -math.copysign(1.0, node.scale)
-    return min(value - condition.low, condition.high - value) * node.scale
+    return min(value - condition.low, condition.high - value) * node.scale + node.slack
 
 
 @rule

@@ -39,8 +39,10 @@ class Guards:
         labeller: Labeller,
         features: Array,
         cell_size: float = 1.0,
+        agents: int | None = None,
     ) -> None:
         """`features[feature, y, x]` are on a lattice of that spacing."""
+        self._agents = agents
         self._cell_size, self._shape = cell_size, features.shape[1:]
         self.machine, self.labeller, self.features = (
             machine,
@@ -127,19 +129,36 @@ class Guards:
 
     def _nodes(
         self, formula: Formula, wanted: bool, resolved: bool
-    ) -> Iterator[tuple[int, int, int, float]]:
+    ) -> Iterator[tuple[int, int, int, float, float]]:
         """Each `not` is pushed down to the comparisons."""
         if isinstance(formula, Not):
             yield from self._nodes(formula.term, not wanted, resolved)
         elif isinstance(formula, Junction):
             for term in formula.terms:
                 yield from self._nodes(term, wanted, resolved)
-            yield ALL if formula.every == wanted else ANY, len(formula.terms), 0, 0.0
+            yield ALL if formula.every == wanted else ANY, len(formula.terms), 0, 0.0, 0.0
         elif not resolved:
             yield from self._nodes(self._labels[formula.name], wanted, resolved=True)
         else:
             condition = self._conditions[formula]
-            yield COMPARISON, 0, condition, (1 if wanted else -1) / self._units[condition]
+            scale = (1 if wanted else -1) / self._units[condition]
+            yield COMPARISON, 0, condition, scale, max(scale * self._rounding(formula), 0.0)
+
+    def _rounding(self, atom: Atom) -> float:
+        """A share counts whole agents, so its bound might as well lie half way between two counts.
+
+        Returns what that would add to the distance from the bound. Without it, a cap of exactly
+        two agents would leave two agents no margin.
+        """
+        if not (self._agents and isinstance(atom, Comparison) and len(atom.terms) == 1):
+            return 0.0
+        [(statistic, weight)] = atom.terms
+        condition = self.labeller.conditions[self._conditions[atom]]
+        bound, side = (condition["low"], 1) if atom.high == math.inf else (condition["high"], -1)
+        if not isinstance(statistic.of, str) or math.isinf(bound):
+            return 0.0
+        one_agent = abs(weight) / self._agents
+        return float(side * (bound % one_agent - one_agent / 2))
 
     def condition_name(self, condition: int) -> str:
         return list(self._conditions)[condition].name

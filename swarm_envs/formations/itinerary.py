@@ -25,6 +25,7 @@ class Style(NamedTuple):
     gathers: bool = True  # one post is taken wherever one is enough
     wary: bool = True  # walk any distance round a hazard; else hardly any
     hasty: bool = False  # time counts for more than rewards
+    jitters: bool = True  # the guard must hold on average; else only when all are on their posts
     restarts: int = 7
     seed: int = 0
 
@@ -57,7 +58,7 @@ class Itinerary:
         gamma: float | None = None,
     ) -> None:
         self._guards, self.terrain, self._deadline, self.style = guards, terrain, deadline, style
-        self._search = Search(guards, terrain, agents, style.margin)
+        self._search = Search(guards, terrain, agents, style.margin, style.jitters)
         self._gamma = gamma or usual_discount(guards, deadline)
         # Long machines repeat a few guards, so each of these is worked out once.
         self._hazard, self._found = cache(self._hazard_of), cache(self._formations_for)

@@ -31,10 +31,13 @@ class Formation(NamedTuple):
 class Search:
     """A formation should have `margin` to spare on each comparison."""
 
-    def __init__(self, guards: Guards, terrain: Terrain, agents: int, margin: float) -> None:
+    def __init__(
+        self, guards: Guards, terrain: Terrain, agents: int, margin: float, jitters: bool
+    ) -> None:
         self._guards, self._terrain, self._agents, self._margin = guards, terrain, agents, margin
-        self._holding = terrain.while_holding(guards.features)
-        self._each = np.ascontiguousarray(self._holding * terrain.mobile / agents)
+        on_post = guards.features.T[terrain.sites]
+        holding = terrain.while_holding(guards.features) if jitters else on_post
+        self._each = np.ascontiguousarray(holding * terrain.mobile / agents)
         self._fixed = terrain.fixed_moments(guards.features)
         self._scratch = np.empty((2, len(self._fixed), 1))
 

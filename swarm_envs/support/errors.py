@@ -32,4 +32,4 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 def shorten(value: object) -> str:
     """Quote a user's value without letting it flood the message."""
     text = repr(value)
-    return text if len(text) <= 70 else f"{text[:67]}..."
+    return text if len(text) <= 70 else f"{text[:66]}...{text[-1]}"

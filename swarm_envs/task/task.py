@@ -123,6 +123,7 @@ class Task:
             labelling.conditions,
             labelling.labeller,
             labelling.features.reshape(-1, self.grid.height, self.grid.width),
+            agents=self.agents if self.spec.scope == "swarm" else None,
         )
 
     @cached_property
@@ -139,7 +140,11 @@ class Task:
             noise=spec.noise,
             stuck=spec.stuck,
         )
-        return Itinerary(self.guards, terrain, self.agents, self.deadline, Style())
+        for style in (Style(), Style(jitters=False)):
+            itinerary = Itinerary(self.guards, terrain, self.agents, self.deadline, style)
+            if not itinerary.problem():
+                break
+        return itinerary
 
     @property
     def shortest_steps(self) -> int | None:

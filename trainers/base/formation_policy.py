@@ -42,14 +42,14 @@ class FormationPolicy(GridPolicy):
         self.by_rank, self.timed = plan.first.shape[1] > 1, bool(plan.length.max() > 1)
         # In a swarm of another size, each agent takes the role at the same share of the order.
         places = (2 * np.arange(task.agents) + 1) * len(plan.roles) // (2 * task.agents)
-        self._role = np.empty(task.agents, np.int64)
-        self._role[dealing_order(task.agents)] = plan.roles[places]
+        self.role = np.empty(task.agents, np.int64)
+        self.role[dealing_order(task.agents)] = plan.roles[places]
 
     def look_up(
         self, ranks: Array, memories: Array | int, cells: Array, clocks: Array | int
     ) -> Array:
         plan = self.plan
-        routes = memories * plan.first.shape[1] + self._role[ranks] if self.by_rank else memories
+        routes = memories * plan.first.shape[1] + self.role[ranks] if self.by_rank else memories
         rows = plan.first.take(routes)
         if self.timed:
             rows = rows + np.minimum(clocks, plan.length.take(routes) - 1)

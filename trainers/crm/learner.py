@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from swarm_envs.core.arrays import Array
+from swarm_envs.core.arrays import Array, digest_of
 from swarm_envs.formations.terrain import Terrain
 from trainers.base.policy import GridPolicy
 from trainers.crm.agreement import (
@@ -24,8 +24,12 @@ from trainers.crm.agreement import (
 )
 from trainers.crm.migration import from_format_1
 from trainers.planning.estimation import identity_of
+from trainers.planning.experience import Experience
+from trainers.planning.leading import lead_on
 from trainers.planning.planner import Rehearsed, best_plan, shareable_itinerary
 from trainers.planning.surveyor import Surveyor, SurveyParams, next_doubling
+
+_FIRST_LEAD = 8 * FIRST_PLAN  # most maps are known by then
 
 
 class CRMParams(SurveyParams):
@@ -45,20 +49,33 @@ class SwarmCRM(Surveyor[CRMParams]):
         self._last_whole = self._pages.copy()  # to follow while a new plan is still arriving
         self._open_mail(self.experience.starts, self._claims, self._pages)
         self._plans: dict[bytes, Rehearsed] = {}
+        # What the shared table held when the explorers' lead was last due.
+        self._lead_from = Experience(*(part[:1].copy() for part in self.experience))
+        self._lead_key = digest_of(*self._lead_from)
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
         must_agree = self.count > 1 and not self.task.rules.own_machines
         while True:
+            if self.count == 1:
+                self._update_lead()
             claiming, planning = (
                 next_doubling(self.steps, first) for first in (FIRST_CLAIM, FIRST_PLAN)
             )
             self._survey(min(until_steps, claiming, planning), until_episodes)
+            if self.count == 1 and self.steps == planning >= _FIRST_LEAD:
+                for kept, now in zip(self._lead_from, self.experience, strict=True):
+                    kept[...] = now
             if must_agree and self.steps == claiming:
                 self._claims["rank"][:, 0] = claims_at(self.steps, self.experience.links)
             if must_agree and self.steps == planning:
                 self._make_plans()
             if self.steps >= until_steps or self.episodes >= until_episodes:
                 return
+
+    def _update_lead(self) -> None:
+        """The lead is worked out from a record, so that a resumed run has the same one."""
+        if (key := digest_of(*self._lead_from)) != self._lead_key:
+            self.lead, self._lead_key = lead_on(self.task, self.terrain(0, self._lead_from)), key
 
     def _make_plans(self) -> None:
         self._last_whole[...] = self._followed()
@@ -84,7 +101,7 @@ class SwarmCRM(Surveyor[CRMParams]):
 
     def _parts(self) -> dict[str, Any]:
         plans = {"plan.pages": self._pages, "plan.last_whole": self._last_whole}
-        return super()._parts() | plans | {"claims": self._claims}
+        return super()._parts() | plans | {"claims": self._claims, "lead": self._lead_from}
 
     def _migrated(self, stored: dict[str, Array]) -> dict[str, Array]:
         return from_format_1(stored, self.task.grid) if "tables.counts" in stored else stored

@@ -67,7 +67,7 @@ def _replays(policy: Policy) -> Iterator[tuple[str, Policy]]:
     for change in changes:
         with suppress(InputError):  # the change passes a limit
             words = " ".join(f"--set {key}={value}" for key, value in change.items())
-            yield words, policy.on(**change)
+            yield f"{words} (the same policy)", policy.on(**change)
 
 
 def _retrained(algo: str, learner: Learner[Any]) -> Iterator[tuple[str, Policy]]:
@@ -78,6 +78,10 @@ def _retrained(algo: str, learner: Learner[Any]) -> Iterator[tuple[str, Policy]]
         longer.restore(learner.state())
         longer.advance(steps - learner.steps)
         yield f"--steps {steps}", longer.policy()
+    if learner.plans and params["tables"] != "shared" and algo == default_algorithm(task):
+        pooled = make_learner(task, algo, learner.seed, params | {"tables": "shared"})
+        pooled.advance(max(1, min(learner.steps, _MOST_AGENT_STEPS // task.agents)))
+        yield "--param tables=shared", pooled.policy()
     if algo != (usual := default_algorithm(task)):
         with suppress(InputError):  # it refuses the task
             other = make_learner(task, usual, learner.seed)
@@ -90,7 +94,8 @@ def _endings(policy: Policy, scores: Mapping[str, Any], episodes: int, seed: int
     late = 1 - scores["success_rate"] - failed
     text = f"{failed:.0%} of episodes end in a failure state and {late:.0%} run out of time"
     task = policy.task
-    if task.spec.scope == "swarm" and (shares := _beliefs_at_deadline(policy, episodes, seed)):
+    shares = _beliefs_at_deadline(policy, episodes, seed) if task.spec.scope == "swarm" else None
+    if shares and any(shares):
         ahead, behind = shares
         text += (
             f". At the deadline {ahead:.0%} of agents are ahead of the true machine, in a state "

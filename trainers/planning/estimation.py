@@ -70,3 +70,7 @@ def identity_of(terrain: Terrain) -> bytes:
     """Equal for terrains that give the same plan."""
     rates = terrain.dealt, terrain.slip, terrain.noise, terrain.stuck
     return digest_of(terrain.doubt, terrain.starts, rates)
+
+
+def has_untried_moves(terrain: Terrain) -> bool:
+    return bool((terrain.doubt[terrain.sites] == _UNTRIED).any())

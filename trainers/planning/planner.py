@@ -25,8 +25,9 @@ _STYLES = (
     Style(margin=0.1, wary=False, hasty=True, seed=3),
     Style(gathers=False, restarts=19, seed=4),
     Style(margin=4.0, gathers=False, restarts=19, seed=5),
+    Style(jitters=False, seed=6),
 )
-_THOROUGH = _STYLES[4]
+_LAST_RESORTS = _STYLES[4], _STYLES[6]
 _MARGINS_ON_THE_WAY = (0.8, 0.6, 0.3, 0.01)
 _SLACKS = (10, 3)  # steps
 _RETIMED = 2  # itineraries
@@ -73,7 +74,7 @@ def _plans(
     if is_alone or not terrain.can_drift:
         for price in dict.fromkeys(step_prices(task.guards, task.deadline)):
             yield plan_alone(task, terrain, price, gamma), None
-            if tried[-1].verdict.success == 1:  # any penalty that it paid was the least it could
+            if is_alone and tried[-1].verdict.success == 1:  # it paid the least penalty it could
                 return
     if is_alone:
         return
@@ -111,14 +112,14 @@ def _timed_routes(
 
 
 def _itineraries(task: Task, terrain: Terrain, gamma: float | None) -> Iterator[Itinerary]:
-    """Each distinct one. Where the first finds no formation, only a longer search is tried."""
+    """Each distinct one. Where the first finds no formation, only last resorts are tried."""
     seen, styles = set[Any](), list(_STYLES)
     while styles:
         itinerary = Itinerary(
             task.guards, terrain, task.agents, task.deadline, styles.pop(0), gamma
         )
         if itinerary.problem() and not seen:
-            styles = [_THOROUGH]
+            styles = list(_LAST_RESORTS)
         legs = [itinerary.legs[state] for state in itinerary.path]
         key = tuple((leg.formation.posts, leg.formation.counts, leg.hazard.key) for leg in legs)
         if key not in seen:
@@ -132,13 +133,12 @@ def _priced(task: Task, terrain: Terrain, itinerary: Itinerary) -> Iterator[dict
     read = {state: guards.features_read(leg.safety) for state, leg in legs.items()}
     # The mean must pass a hazard on one side, and prices alone cannot choose which.
     reads_mean = any((features < 2).any() for features in read.values())
-    for margin in _MARGINS_ON_THE_WAY:
-        for lean in (0, 1, -1) if reads_mean else (0,):
-            routes = dict(plain)
-            for state, leg in legs.items():
-                if len(read[state]):
-                    caution = Caution(margin, lean)
-                    routes[state] = (
-                        priced_routes(guards, terrain, leg, task.deadline, caution) or plain[state]
-                    )
-            yield routes
+    leans = (0, 1, -1) if reads_mean else (0,)
+    cautions = [Caution(margin, lean) for margin in _MARGINS_ON_THE_WAY for lean in leans]
+    for caution in [*cautions, Caution(_MARGINS_ON_THE_WAY[-1], single_file=True)]:
+        routes = dict(plain)
+        for state, leg in legs.items():
+            if len(read[state]):
+                priced = priced_routes(guards, terrain, leg, task.deadline, caution)
+                routes[state] = priced or plain[state]
+        yield routes

@@ -30,6 +30,7 @@ _LATENESS = 5.0  # what a step that is left at the horizon costs
 class Caution(NamedTuple):
     margin: float  # the robustness to keep on the way
     lean: int = 0  # +1 or -1 to pass a hazard on one side; 0 to leave that to the prices
+    single_file: bool = False  # allow the time for every group to pass a place in turn
 
 
 class Groups(NamedTuple):
@@ -150,7 +151,8 @@ def priced_routes(
     sites = terrain.sites
     distances = {post: terrain.steps_to(post)[sites] for post in leg.formation.posts}
     longest = max(field.max() for field in distances.values())
-    horizon = int(min(deadline, 4 * longest + 20))
+    queueing = 2 * min(len(leg.posts), _MOST_GROUPS) if caution.single_file else 0
+    horizon = int(min(deadline, 4 * longest + 20 + queueing))
     count = int(np.clip(_USUAL_SIZE // (horizon * len(sites)), _FEWEST_GROUPS, _MOST_GROUPS))
     members = _split(leg, count)
     if len(members) * horizon * len(sites) > _MOST_SIZE:

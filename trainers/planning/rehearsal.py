@@ -20,7 +20,7 @@ _HOPELESS_GAP = 0.25  # below the best success so far, after a first look
 
 class Verdict(NamedTuple):
     success: float
-    harm: float  # the share of episodes that failed or paid a penalty
+    harm: float  # the share of episodes that failed, met a dead end or paid a penalty
     mean_return: float
     mean_steps: float
 
@@ -50,6 +50,7 @@ class Rehearsal:
         )
         self._task, self._rules = task, task.rules._replace(arena=arena, shaping=NO_SHAPING)
         self._usual = np.array([task.guards.step_reward(s) for s in range(len(task.states))])
+        self._dead_end = np.isinf(task.guards.hops)
         walk = min(task.deadline, 4 * sum(terrain.shape))
         self._episodes = int(np.clip(_MOST_AGENT_STEPS // (task.agents * walk), 1, _EPISODES))
         if task.agents == 1 and not terrain.can_drift:
@@ -75,6 +76,7 @@ class Rehearsal:
             for _, playing in steps:
                 harmed |= playing & (status["paid"] < self._usual[before] - 1e-9)
                 before = status["state"].copy()
+                harmed |= playing & self._dead_end[before]
                 totals[2:] += status["paid"] @ playing, playing.sum()
                 if (ended := playing & (status["running"] == 0)).any():
                     won[ended] = worlds.succeeded()[ended].all(1)

@@ -23,6 +23,7 @@ _DIRECTIONS = 0b1111
 _STAY = 4
 _TRUSTED_STEPS = 24
 _CONVOY_PACE = 3  # steps for each move of its leader, so that the others keep up
+NOBODY, WAITERS, EVERYONE = range(3)
 SCOUTS = np.dtype(
     [
         ("gap", np.int64),  # one agent in this many explores, and the rest wait at home
@@ -42,6 +43,22 @@ class Explorers(NamedTuple):
     home: Array  # [agent] the cell where its episode began
     strayed: Array  # [agent] the farthest that it has been from there, up to BEYOND_NOISE
     scouts: Array  # [1] of SCOUTS
+
+
+class Lead(NamedTuple):
+    """The part of a plan that is known. Every other episode follows it, and explores from its end,
+    since a door may be safe only in a later machine state."""
+
+    follows: Array  # [state] NOBODY, WAITERS or EVERYONE
+    role: Array  # [agent]
+    route: Array  # [state, role]
+    moves: Array  # [route, cell]
+
+
+def no_lead(states: int) -> Lead:
+    return Lead(
+        np.full(states, NOBODY), np.zeros(0, int), np.zeros((0, 0), int), np.zeros((0, 0), np.uint8)
+    )
 
 
 class Ground(NamedTuple):
@@ -118,7 +135,7 @@ def _keep_to(ground: Ground, stream: Array, cell: int, place: int) -> int:
 
 
 @rule
-def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -> None:
+def _choose(ground: Ground, lead: Lead, novelty: Array, agents: Explorers, senses: Senses) -> None:
     """Head for the least tried moves, as Koenig and Simmons' real-time search does.
 
     `novelty[table, cell, direction]` falls with each trial, and with distance from the untried.
@@ -134,13 +151,17 @@ def _choose(ground: Ground, novelty: Array, agents: Explorers, senses: Senses) -
             own[agents.origin[agent], agents.actions[agent]] = (
                 best_value(own[cell], _DIRECTIONS) - 1
             )
-        agents.acting[agent] = _is_scout(scouts, agent, senses.time)
+        state = senses.belief[agent]
+        follows = lead.follows[state] if senses.episodes & 1 else NOBODY
+        agents.acting[agent] = _is_scout(scouts, agent, senses.time) & (follows != EVERYONE)
         agents.unsettled[agent] = agents.acting[agent] & agents.mobile[agent]
         if agents.acting[agent]:
             moves = best_moves(own[cell], _DIRECTIONS) if agents.mobile[agent] else _DIRECTIONS
             move = pick(moves, draw if ground.shared_draws else uniform(agents.stream))
             own[cell, move] -= agents.mobile[agent]  # at once, so that a crowd fans out
             agents.origin[agent], agents.actions[agent] = cell, move
+        elif follows == EVERYONE or (follows == WAITERS and not scouts.convoy):
+            agents.actions[agent] = lead.moves[lead.route[state, lead.role[agent]], cell]
         else:
             place = senses.cell[scouts.first] if scouts.convoy else agents.home[agent]
             agents.actions[agent] = _keep_to(ground, agents.stream, cell, place)
@@ -154,6 +175,7 @@ def survey(
     novelty: Array,
     agents: Explorers,
     mail: Mail,
+    lead: Lead,
     steps: int,
     episodes: int,
 ) -> None:
@@ -163,4 +185,4 @@ def survey(
         exchange_messages(mail, senses.meetings)
         if senses.episode_over and ground.sends_scouts:
             _choose_scouts(ground, agents, senses)
-        _choose(ground, novelty, agents, senses)
+        _choose(ground, lead, novelty, agents, senses)

@@ -12,7 +12,7 @@ from trainers.base.messages import Mail, mail_state, open_mail
 from trainers.base.params import Params
 from trainers.planning.estimation import estimate_terrain
 from trainers.planning.experience import Experience, experience_axes
-from trainers.planning.survey import SCOUTS, Explorers, Ground, survey
+from trainers.planning.survey import SCOUTS, Explorers, Ground, no_lead, survey
 
 
 class SurveyParams(Params):
@@ -36,6 +36,7 @@ class Surveyor(Learner[P]):
         self.require_tables(count * each, each)
         self.experience = zeros(Experience, count, axes)
         self._novelty = np.zeros((count, grid.cells, 4), np.float32)
+        self.lead = no_lead(len(task.states))
         self._ground = Ground(
             ahead=cells_ahead(grid.height, grid.width),
             width=grid.width,
@@ -63,7 +64,7 @@ class Surveyor(Learner[P]):
 
     def _survey(self, until_steps: int, until_episodes: int) -> None:
         learning = self._ground, self.experience, self._novelty, self._explorers, self.mail
-        survey(self.stage, *learning, until_steps, until_episodes)
+        survey(self.stage, *learning, self.lead, until_steps, until_episodes)
 
     def _parts(self) -> dict[str, Any]:
         own = {"experience": self.experience, "novelty": self._novelty, "agents": self._explorers}
