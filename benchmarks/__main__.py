@@ -15,6 +15,8 @@ SUITES = {
         suites.sizes,
         suites.stresses,
         suites.peers,
+        suites.collisions,
+        suites.wrapping,
         suites.cores,
         suites.scaling,
         suites.start_up,

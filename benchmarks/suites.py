@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks import workloads as work
 from benchmarks.clock import REPEATS, one_core, peer_rate, process_cost, rate
 from swarm_envs import load_task
@@ -116,6 +118,45 @@ def peers() -> Rows:
             "our M/s": ours / 1e6,
             "ratio": ours / theirs,
         }
+
+
+def collisions() -> Rows:
+    """100 agents on a 32x32 map that is one tenth wall, beside POGEMA."""
+    random = np.random.default_rng(0)
+    cells = np.where(random.random((32, 32)) < 0.1, "#", ".")
+    bare = "\n".join(map("".join, cells))
+    cells.flat[random.choice(np.flatnonzero(cells == "."), 100, replace=False)] = "g"
+    edges = [{"from": 0, "when": "share(g) >= 1", "to": 1, "reward": 1}]
+    machine = {"start": 0, "success": 1, "edges": edges}
+    free = load_task({"map": "\n".join(map("".join, cells)), "agents": 100, "machine": machine})
+    solid = load_task(free, collisions=True)
+    feeling = load_task(solid, observe=["position", "machine_state", "neighbours"])
+    cases = {
+        "vector_env, no collisions": work.vector_steps(free),
+        "vector_env": work.vector_steps(solid),
+        "vector_env, with neighbours": work.vector_steps(feeling),
+        "parallel_env, with neighbours": work.parallel_steps(feeling),
+    }
+    with one_core():
+        yardstick = peer_rate("pogema", BENCHMARK_MAP=bare)
+        yield _against("POGEMA", yardstick, yardstick)
+        for what, case in cases.items():
+            yield _against(what, rate(case), yardstick)
+
+
+def wrapping() -> Rows:
+    """Nanoseconds an agent-step that `wrap` adds to an environment that does nothing."""
+    variants = {
+        "plain": {},
+        "shaping": {"shaping": {"scale": 1}},
+        "proximity": {"gossip": {"graph": "proximity", "radius": 1}},
+    }
+    for agents in (10, 100, 1_000):
+        with one_core():
+            yield {"agents": agents} | {
+                name: 1e9 / rate(work.wrapped_steps(agents, **keys))
+                for name, keys in variants.items()
+            }
 
 
 def cores() -> Rows:

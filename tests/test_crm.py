@@ -8,6 +8,7 @@ from helpers import assert_same_state, case, sequence
 
 from swarm_envs.task.loading import load_task, task_names
 from trainers import evaluate, train
+from trainers.base.algorithms import make_learner
 from trainers.experiments.comparison import run_trial
 from trainers.experiments.reproduction import plan
 from trainers.experiments.reproduction.formation_tasks import formation_task
@@ -56,6 +57,21 @@ def test_it_solves_the_built_in_tasks_within_200_steps(name):
 )
 def test_it_splits_spreads_queues_and_goes_round(name):
     assert success(case(name)) >= 0.95
+
+
+@pytest.mark.parametrize(
+    "name", ["exact_cap", "dead_end", "no_stay", "two_switches", "pressure_plate"]
+)
+def test_it_meets_exact_caps_and_explores_behind_doors_that_a_split_opens(name):
+    learner = make_learner(case(name))
+    learner.advance(5000)
+    assert evaluate(learner.policy(), 20)["success_rate"] >= 0.95
+
+
+def test_one_body_spreads_out_to_avoid_a_toll():
+    learner = make_learner(case("toll"))
+    learner.advance(500)
+    assert evaluate(learner.policy(), 20)["mean_return"] > 9.9
 
 
 def test_it_keeps_every_cap_of_the_guidance_problem():

@@ -108,10 +108,15 @@ def test_weights_are_a_warm_start(algo):
     by_weights.set_weights(source.get_weights())
     part = "learner_group/learner/rl_module"
     by_module.restore_from_path(f"{source.save_to_path('source')}/{part}", component=part)
-    wanted = source.trainee.policy().actions
+
+    def moves(algorithm):
+        policy = algorithm.trainee.policy()
+        return policy.plan.moves if hasattr(policy, "plan") else policy.actions
+
+    wanted = moves(source)
     for algorithm in by_weights, by_module, cold:
         algorithm.train()
-        alike = np.mean(algorithm.trainee.policy().actions == wanted)
+        alike = moves(algorithm).shape == wanted.shape and np.mean(moves(algorithm) == wanted)
         assert (alike > 0.95) == (algorithm is not cold)
 
 

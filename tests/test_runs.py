@@ -178,7 +178,7 @@ def test_a_damaged_policy_is_refused_or_unharmed():
                 loaded = load_policy("policy.npz")
             except InputError:
                 continue
-            np.testing.assert_array_equal(loaded.values, learner.policy().values)
+            np.testing.assert_equal(loaded.arrays(), learner.policy().arrays())
     np.savez("pickled.npz", header=np.array([{}], object), format_version=1)
     with pytest.raises(InputError, match="damaged"):
         load_policy("pickled.npz")

@@ -204,12 +204,16 @@ def _formation_findings(task: Task) -> Iterator[Finding]:
 
 def _route_findings(task: Task) -> Iterator[Finding]:
     shortest, steps = task.shortest_steps, task.body.steps_to_success[0, task.grid.starts]
-    if shortest is None and task.spec.scope == "swarm" and task.agents > 1:
+    if (
+        (shortest is None or task.spec.collisions)
+        and task.spec.scope == "swarm"
+        and task.agents > 1
+    ):
         yield from _formation_findings(task)
     elif shortest is None:
         x, y = task.grid.xy(task.grid.starts[steps.argmin()])
         yield ("map",), f"from [{x}, {y}] there is no route to success"
-    elif shortest > task.deadline:
+    if shortest is not None and shortest > task.deadline:
         key = "deadline" if task.deadline < task.spec.max_cycles else "max_cycles"
         yield (
             (key,),

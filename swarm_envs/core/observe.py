@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.collisions import EMPTY, agent_beside, clear_occupied, mark_occupied
 from swarm_envs.core.consensus.types import Consensus
 from swarm_envs.core.jit import rule
 from swarm_envs.core.world import Rules, World
@@ -22,6 +23,7 @@ class View(NamedTuple):
     estimates: int
     neighbour_labels: int
     rank: int
+    neighbours: int
     coordinates: Array  # [cell, axis] in [0, 1]
     ranges: Array  # [feature, (lowest, 1 / span)]
 
@@ -72,3 +74,11 @@ def observe(rules: Rules, view: View, world: World, out: Array) -> None:
             for move in range(4):
                 label = rules.cell_label[rules.arena.step_to[world.bodies.sensed[agent], move]]
                 _write_bits(out[agent], view.neighbour_labels + move * labels, label, labels)
+    if view.neighbours != ABSENT:
+        mark_occupied(world.bodies, world.terminated)
+        for agent in range(agents):
+            for direction in range(4):
+                other = agent_beside(rules.arena, world.bodies, agent, direction)
+                out[agent, view.neighbours + direction] = other != EMPTY
+            out[agent, view.neighbours + 4] = world.bodies.blocked[agent]
+        clear_occupied(world.bodies)

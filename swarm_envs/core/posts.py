@@ -8,6 +8,7 @@ from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.robustness import Goal, judge
 
 _GAIN = 1e-4  # a smaller one does not pay for another round
+_MOST_ROUNDS = 30
 
 
 class Sites(NamedTuple):
@@ -98,3 +99,39 @@ def improve(
                         counts[taker] -= moved
                     moved = min(moved // 2, counts[giver])
     return cost
+
+
+@rule
+def _move(sites: Sites, moments: Array, old: int, new: int, out: Array) -> None:
+    for feature in range(len(moments)):
+        change = sites.features[new, feature] - sites.features[old, feature]
+        out[feature, 0] = moments[feature, 0] + change
+
+
+@kernel
+def pack(
+    goal: Goal, sites: Sites, margin: float, posts: Array, taken: Array, trials: int, scratch: Array
+) -> None:
+    """Move one solid agent at a time to the best free site among the next `trials`."""
+    swarm, tried, agents = scratch[0], scratch[1], len(posts)
+    for feature in range(len(swarm)):
+        swarm[feature, 0] = sites.fixed[feature]
+        for post in posts:
+            swarm[feature, 0] += sites.features[post, feature]
+    site = 0
+    for _ in range(_MOST_ROUNDS):
+        moved = False
+        for agent in range(agents):
+            best = old = posts[agent]
+            lowest = judge(goal, swarm, margin)[0] + (sites.walk[old] - _GAIN) / agents
+            for _ in range(trials):
+                site = site + 1 if site + 1 < len(taken) else 0
+                if not taken[site] and sites.walk[site] / agents < lowest:
+                    _move(sites, swarm, old, site, tried)
+                    cost = judge(goal, tried, margin)[0] + sites.walk[site] / agents
+                    best, lowest = (site, cost) if cost < lowest else (best, lowest)
+            _move(sites, swarm, old, best, swarm)
+            taken[old], taken[best], posts[agent] = False, True, best
+            moved |= best != old
+        if not moved:
+            return

@@ -1,6 +1,7 @@
 """Random streams as explicit state: SplitMix64 on an array of one integer."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,11 @@ def new_stream(seed: int, purpose: Purpose, index: int = 0) -> Array:
 @rule
 def random_bits(stream: Array) -> int:
     stream[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = stream[0]
+    return scrambled(stream[0])
+
+
+@rule
+def scrambled(bits: Any) -> Any:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))

@@ -1,6 +1,7 @@
 """The one reset and the one step that every interface and every learner runs."""
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.collisions import resolve_solid
 from swarm_envs.core.bodies.movement import place, propose, resolve, sense
 from swarm_envs.core.bodies.types import Bodies
 from swarm_envs.core.consensus.beliefs import follow_labels, meet, start_beliefs
@@ -49,7 +50,10 @@ def step(rules: Rules, world: World, actions: Array) -> None:
     meet(rules.confirming, rules.machine, pairs, consensus)
 
     propose(rules.arena, bodies, world.stream, actions)
-    resolve(bodies, world.terminated)
+    if rules.arena.solid:
+        resolve_solid(bodies, world.stream, world.terminated)
+    else:
+        resolve(bodies, world.terminated)
     sense(rules.arena, bodies, world.stream)
 
     add_own_change(_readings(rules, bodies), consensus.estimates)

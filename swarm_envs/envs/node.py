@@ -25,6 +25,8 @@ class Node:
     In each step, swap messages with any partners, then move, then `sense`.
     """
 
+    _extra_fields: tuple[tuple[str, Any], ...] = ()  # that a subclass adds to its messages
+
     def __init__(self, task: Any, rank: int, **overrides: Any) -> None:
         self.task = task = load_any_task(task, **overrides)
         if (agents := task.spec.agents) is None:
@@ -49,6 +51,7 @@ class Node:
                 ("digest", "V8"),
                 *((name, "<u4") for name in _HELD),
                 ("estimates", "<f8", len(task.features)),
+                *self._extra_fields,
             ]
         )
         self.steps: int | None = None  # since the reset
@@ -93,13 +96,20 @@ class Node:
         self._require_reset()
         held = (getattr(self._agents, name)[0] for name in _HELD)
         fields = MESSAGE_VERSION, self._digest, *held, self._agents.estimates[:, 0]
-        body = np.array(fields, self._format).tobytes()
+        body = np.array((*fields, *self._extra_values()), self._format).tobytes()
         return body + _checksum(body)
+
+    def _extra_values(self) -> tuple[Any, ...]:
+        return ()
+
+    def _hear_extra(self, heard: Any) -> None:
+        """A subclass checks and uses its own fields."""
 
     def receive(self, message: bytes) -> None:
         """A foreign or damaged message raises `InputError`, and changes nothing."""
         self._require_reset()
         heard = self._opened(message)
+        self._hear_extra(heard)
         for name in _HELD:
             getattr(self._agents, name)[1] = heard[name]
         self._agents.estimates[:, 1] = heard["estimates"]

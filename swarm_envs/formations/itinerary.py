@@ -85,6 +85,8 @@ class Itinerary:
         misses = self._search.misses(goal, self.legs[state].formation)
         closest = f"the best misses {', and '.join(misses[:4])}" if misses else "it can never match"
         name = guards.machine.states[state]
+        if solid := len(self.legs[state].formation.cells):
+            closest = f"with {solid:,} agents on a cell each, {closest}"
         return (
             position,
             f"no formation was found for {shorten(guard)} in the state {name!r}: {closest}",
@@ -115,10 +117,10 @@ class Itinerary:
         goal, style = self._guards.goal(formula), self.style
         walk = self._as_cost(self._mean_distance(None, TRUE))
         found = self._search.gatherings(goal, walk)
-        if found and style.gathers:
-            return found
-        spread = self._search.spread(goal, walk, style.restarts, style.seed)
-        return [spread, *(one for one in found if one.shortfall <= spread.shortfall)]
+        if not (found and style.gathers):
+            spread = self._search.spread(goal, walk, style.restarts, style.seed)
+            found = [spread, *(one for one in found if one.shortfall <= spread.shortfall)]
+        return [self._search.packed(goal, walk, one) for one in found]
 
     def _all_options(self) -> dict[int, list[Option]]:
         """For each state that the machine can reach, every formation for an edge worth taking."""
@@ -204,7 +206,8 @@ class Itinerary:
         steps = self._mean_distance(before, safety)
         if after:
             steps = steps + self._mean_distance(after, safety)
-        refined = self._search.refined(self._guards.goal(formula), self._as_cost(steps), found)
+        goal, walk = self._guards.goal(formula), self._as_cost(steps)
+        refined = self._search.packed(goal, walk, self._search.refined(goal, walk, found))
         return refined if refined.holds or not found.holds else found
 
     def _follow(self, state: int, before: Formation | None, cells: Array | None) -> list[int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_envs.core.arrays import Array, digest_of
-from swarm_envs.core.posts import Sites, improve
+from swarm_envs.core.posts import Sites, improve, pack
 from swarm_envs.core.robustness import BROKEN, COMPARISON, Goal, judge_each
 from swarm_envs.formations.guards import Guards
 from swarm_envs.formations.terrain import Hazard, Terrain
@@ -13,6 +13,7 @@ from swarm_envs.formations.terrain import Hazard, Terrain
 MOST_POSTS = 64
 _MOST_GATHERINGS = 8  # separate places to gather that are kept for one edge
 _MOST_SITES = 1_000  # that restarts look at; only the best result is refined on all
+_MOST_TRIALS = 300_000  # of a solid agent on a site, in one round
 _WORTH_A_POST = 0.05  # of shortfall
 
 
@@ -22,6 +23,7 @@ class Formation(NamedTuple):
     cost: float  # the shortfall, plus a little for walking
     shortfall: float
     robustness: float
+    cells: tuple[int, ...] = ()  # for solid agents, one each; the verdicts above are for these
 
     @property
     def holds(self) -> bool:
@@ -32,7 +34,7 @@ class Search:
     """A formation should have `margin` to spare on each comparison."""
 
     def __init__(
-        self, guards: Guards, terrain: Terrain, agents: int, margin: float, jitters: bool
+        self, guards: Guards, terrain: Terrain, agents: int, margin: float, jitters: bool = True
     ) -> None:
         self._guards, self._terrain, self._agents, self._margin = guards, terrain, agents, margin
         on_post = guards.features.T[terrain.sites]
@@ -94,6 +96,26 @@ class Search:
         posts = np.searchsorted(self._terrain.sites, formation.posts)
         return self._improved(goal, walk, np.arange(len(walk)), posts, np.array(formation.counts))
 
+    def packed(self, goal: Goal, walk: Array, formation: Formation) -> Formation:
+        """For solid agents, the formation with a cell for each. Otherwise the formation itself."""
+        if not self._terrain.solid:
+            return formation
+        sites, places = self._terrain.sites, list[int]()
+        taken = np.zeros(len(sites), bool)
+        for post, count in zip(formation.posts, formation.counts, strict=True):
+            nearest_first = np.argsort(self._terrain.steps_to(post)[sites], kind="stable")
+            places += nearest_first[~taken[nearest_first]][:count].tolist()
+            taken[places] = True
+        posts = np.resize(places, self._agents)  # while too few cells are known, they repeat
+        known = Sites(features=self._each, fixed=self._fixed, walk=walk)
+        trials = min(max(_MOST_TRIALS // self._agents, 64), len(sites))
+        pack(goal, known, self._margin, posts, taken, trials, self._scratch)
+        [shortfall], [robustness] = self._judged(
+            goal, (self._fixed + self._each[posts].sum(0))[None]
+        )
+        cells = tuple(np.sort(sites[posts]).tolist())
+        return formation._replace(shortfall=shortfall, robustness=robustness, cells=cells)
+
     def _some_sites(self, goal: Goal, random: np.random.Generator) -> Array:
         """A random sample, and for each feature the site where it is greatest and least."""
         if len(self._each) <= _MOST_SITES:
@@ -133,13 +155,14 @@ class Search:
 
     def misses(self, goal: Goal, formation: Formation) -> list[str]:
         """In words, by how much each comparison that is not as wanted misses."""
-        posts = np.searchsorted(self._terrain.sites, formation.posts)
-        moments = (self._fixed + np.array(formation.counts) @ self._each[posts])[None]
+        cells = formation.cells or np.repeat(formation.posts, formation.counts)
+        counts = np.bincount(cells, minlength=len(self._terrain.step_to))[self._terrain.sites]
+        moments = (self._fixed + counts @ self._each)[None]
         gaps = {}
         for index in np.flatnonzero(goal.nodes["kind"] == COMPARISON):
             [node] = alone = goal.nodes[index : index + 1]
             if (robustness := self._judged(goal._replace(nodes=alone), moments)[1, 0]) <= 0:
                 name = self._guards.condition_name(node["condition"])
-                gaps[name if node["scale"] > 0 else f"not {name}"] = abs(robustness / node["scale"])
+                gaps[name if node["scale"] > 0 else f"not {name}"] = abs((robustness - node["slack"]) / node["scale"])
         widest_first = sorted(gaps, key=lambda name: -gaps[name])
         return [f"{name} by {round(gaps[name], 6):.2g}" for name in widest_first]

@@ -32,6 +32,7 @@ class Terrain:
     slip: float
     noise: float
     stuck: float  # the share of agents
+    solid: bool = False  # one agent to a cell
 
     def __post_init__(self) -> None:
         self._graphs: dict[bytes, csr_array] = {}

@@ -81,6 +81,12 @@ def build_grid(spec: TaskSpec) -> Grid:
         starts, draws = np.flatnonzero(free), True
     else:
         starts = marked
+    if spec.collisions and (room := len(np.unique(starts))) < spec.agents:
+        raise KeyedError(
+            ("collisions",),
+            f"each of the {spec.agents:,} agents needs a start cell of its own, but there are "
+            f"{room:,}; mark more with {START}, set `starts: anywhere`, or use fewer agents",
+        )
     step_to = _steps(free, spec)
     return Grid(free, zones, symbols, step_to, starts.astype(np.uint32), draws and len(starts) > 1)
 

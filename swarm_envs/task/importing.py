@@ -8,6 +8,7 @@ from swarm_envs.support.errors import InputError
 from swarm_envs.support.files import read_text
 from swarm_envs.task.grid import FLOOR, START, WALL
 from swarm_envs.task.loading import load_task
+from swarm_envs.task.movingai import fill_task
 from swarm_envs.task.task import Task
 
 _CRAFT = {"X": WALL, "A": START, " ": FLOOR, ".": FLOOR}
@@ -42,7 +43,21 @@ def import_task(
         "max_cycles": 1000,
         "machine": machine.to_dict(),
     }
-    task = load_task({"name": machine_path.name, **data}, **overrides)
+    return _loaded(machine_path.name, data, overrides)
+
+
+def import_scenario(
+    map_path: Path, scen_path: Path, overrides: dict[str, Any]
+) -> tuple[dict[str, Any], Task]:
+    agents = overrides.get("agents")
+    data = fill_task(map_path, scen_path, agents if isinstance(agents, int) else None)
+    return _loaded(map_path.name, data, overrides)
+
+
+def _loaded(
+    name: str, data: dict[str, Any], overrides: dict[str, Any]
+) -> tuple[dict[str, Any], Task]:
+    task = load_task({"name": name, **data}, **overrides)
     resolved = task.spec.model_dump(mode="json", exclude_unset=True)
     return data | {key: resolved[key] for key in overrides}, task
 

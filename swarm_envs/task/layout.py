@@ -27,6 +27,7 @@ def place_parts(
         "estimates": features,
         "neighbour_labels": 4 * labels,
         "rank": 1,
+        "neighbours": 5,
     }
     parts, end = {}, 0
     for part in observed:

@@ -14,7 +14,14 @@ from swarm_envs.support.errors import KeyedError
 from swarm_envs.support.models import Chance, Index, Model, Pair, either
 
 Observed = Literal[
-    "position", "machine_state", "labels", "label_history", "estimates", "neighbour_labels", "rank"
+    "position",
+    "machine_state",
+    "labels",
+    "label_history",
+    "estimates",
+    "neighbour_labels",
+    "rank",
+    "neighbours",
 ]
 
 
@@ -104,6 +111,8 @@ class TaskSpec(MachineKeys):
     """Drawn from the S cells, drawn from anywhere, or [x, y] cells dealt to the agents in turn."""
     moves: int = Field(5, ge=4, le=5)
     """North, south, west, east and stay. 4 leaves out stay."""
+    collisions: bool = False
+    """One agent to a cell."""
     slip: Chance = 0.0
     """The chance that a random move replaces the chosen one."""
     stuck: Chance = 0.0

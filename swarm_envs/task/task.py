@@ -77,6 +77,7 @@ class Task:
             slip=spec.slip,
             noise=spec.noise,
             stuck=math.floor(spec.stuck * spec.agents + 0.5),
+            solid=spec.collisions,
         )
         own_machines, cell_label = spec.scope == "agent", self.labelling.cell_labels()
         self.body = self.believed_body = OneBody(machine, cell_label, grid)
@@ -139,6 +140,7 @@ class Task:
             slip=spec.slip,
             noise=spec.noise,
             stuck=spec.stuck,
+            solid=spec.collisions,
         )
         for style in (Style(), Style(jitters=False)):
             itinerary = Itinerary(self.guards, terrain, self.agents, self.deadline, style)

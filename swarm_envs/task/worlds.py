@@ -16,7 +16,10 @@ _UNOBSERVED = np.empty((0, 0, 0), np.float32)
 
 def _axes(task: Task) -> dict[str, int]:
     by_radio = task.rules.channel.graph == Graph.PROXIMITY
+    solid = task.spec.collisions
     return {
+        "claim": task.grid.cells + 1 if solid or "neighbours" in task.spec.observe else 0,
+        "stop": task.agents if solid else 0,
         "agent": task.agents,
         "feature": len(task.features),
         "exchange": task.rules.channel.exchanges,

@@ -10,6 +10,7 @@ from swarm_envs.support.errors import InputError
 from swarm_envs.task.loading import load_task
 from swarm_envs.task.task import Task
 from trainers.base.archives import read_archive
+from trainers.base.crowd_policy import CrowdPlan, CrowdPolicy
 from trainers.base.formation_policy import FormationPolicy, Plan
 from trainers.base.policy import POLICY_FILE, GridPolicy, Memory
 from trainers.base.table_policy import TablePolicy
@@ -32,4 +33,6 @@ def policy_from(task: Task, memory: Memory, arrays: Mapping[str, Array]) -> Grid
         return TablePolicy(task, memory, **arrays)
     if arrays.keys() == set(Plan._fields) and FormationPolicy.fits(task, Plan(**arrays)):
         return FormationPolicy(task, Plan(**arrays))
+    if arrays.keys() == set(CrowdPlan._fields) and CrowdPolicy.fits(task, CrowdPlan(**arrays)):
+        return CrowdPolicy(task, CrowdPlan(**arrays))
     return None

@@ -20,6 +20,10 @@ from trainers.base.archives import write_archive
 
 Memory = Literal["machine_state", "label_history", "none"]
 POLICY_FILE = "policy.npz"
+NEEDS_A_TEAM = (
+    "this policy's agents count their steps or trade posts, so they need a memory: "
+    "make team = policy.team(env), and call team.act(observations)"
+)
 
 
 class Mover(Protocol):
@@ -92,10 +96,7 @@ class GridPolicy(ABC):
     def act(self, observations: Mapping[str, Array] | Array) -> Any:
         """Moves for the observations of `parallel_env` (a dict), `vector_env` or `gym_env`."""
         if self.timed:
-            raise InputError(
-                "this policy's agents count their steps, so they need a memory: "
-                "make team = policy.team(env), and call team.act(observations)"
-            )
+            raise InputError(NEEDS_A_TEAM)
         return self._act(observations, None)
 
     def team(self, env: Any) -> "Team":
@@ -118,7 +119,7 @@ class GridPolicy(ABC):
             return self.look_up(ranks, memories, cells, timer(ranks, memories) if timer else 0)
         if not observations:
             return {}
-        ranks = np.array([int(name.rpartition("_")[2]) for name in observations])
+        ranks = np.array([rank_of(name) for name in observations])
         if self.by_rank and ranks.max() >= self.task.agents:
             raise InputError(
                 f"the policy is for {self.task.agents} agents; see policy.on(agents=...)"
@@ -163,11 +164,15 @@ class Team:
         timer = self._time if self._policy.timed else None
         if isinstance(observations, Mapping):
             return self._policy._act(observations, timer)
-        *leading, size = np.shape(observations)
+        leading = self._leading_axes(observations)
+        by_world = np.reshape(observations, (*self._states.shape, -1))
+        return self._policy._act(by_world, timer).reshape(leading)[()]
+
+    def _leading_axes(self, observations: Array) -> tuple[int, ...]:
+        leading = np.shape(observations)[:-1]
         if math.prod(leading) != self._states.size:
             raise InputError(f"pass all {self._states.size} observations, not {math.prod(leading)}")
-        by_world = np.reshape(observations, (*self._states.shape, size))
-        return self._policy._act(by_world, timer).reshape(leading)[()]
+        return leading
 
     def _time(self, ranks: Array, states: Array) -> Array:
         if states.ndim == 2:
@@ -204,6 +209,10 @@ class Robot(Node):
                 np.array(self.rank), self._acting_on, np.array(self._cell), self._clock
             )
         )
+
+
+def rank_of(agent: str) -> int:
+    return int(agent.rpartition("_")[2])
 
 
 def memory_size(task: Task, memory: Memory) -> int:

@@ -39,6 +39,7 @@ class Senses(NamedTuple):
 
     cell: Array
     cell_before: Array
+    blocked: Array  # by another agent, so its last move tells nothing of walls
     belief: Array
     history: Array
     edge: Array
@@ -66,6 +67,7 @@ def senses_of(stage: Stage) -> Senses:
     return Senses(
         cell=world.bodies.sensed,
         cell_before=world.bodies.sensed_before,
+        blocked=world.bodies.blocked,
         belief=world.consensus.belief,
         history=world.consensus.history,
         edge=world.consensus.edge,

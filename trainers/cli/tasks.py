@@ -112,9 +112,13 @@ def new(
 @app.command("import")
 @reporting
 def import_files(
-    machine: Annotated[Path, typer.Argument(help="A reward machine from another project.")],
+    machine: Annotated[Path, typer.Argument(help="Another project's machine, or a MovingAI map.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The task file to write.")],
     map_path: Annotated[Path | None, typer.Option("--map", help="A Craft map.")] = None,
+    scen: Annotated[Path | None, typer.Option(help="A MovingAI scenario for that map.")] = None,
+    agents: Annotated[
+        int | None, typer.Option(help="By default 1, or all of a scenario's.")
+    ] = None,
     format: Annotated[
         str | None,
         typer.Option(help="icarte, swarm-l, neary or rlrm. By default, the file's shape decides."),
@@ -124,9 +128,18 @@ def import_files(
 ) -> Report:
     """Convert another project's machine and map to a task file."""
     from swarm_envs.support.documents import write_yaml
-    from swarm_envs.task.importing import import_task
+    from swarm_envs.support.errors import InputError
+    from swarm_envs.task.importing import import_scenario, import_task
 
-    data, task = import_task(machine, map_path, format, assignments(sets, "--set"))
+    overrides = assignments(sets, "--set") | ({} if agents is None else {"agents": agents})
+    if scen and (map_path or format):
+        raise InputError("--map and --format are for machines, so they cannot go with --scen")
+    if scen:
+        data, task = import_scenario(machine, scen, overrides)
+    elif machine.suffix == ".map":
+        raise InputError(f"{machine} is a MovingAI map, so it needs its scenario: add --scen")
+    else:
+        data, task = import_task(machine, map_path, format, overrides)
     _write_new(out, write_yaml(data))
     result = {
         "out": str(out),
@@ -136,7 +149,9 @@ def import_files(
         "shortest_steps": task.shortest_steps,
     }
     note = (
-        "" if map_path else "\nNo map was given, so each event has a cell in one room: edit `map`."
+        ""
+        if map_path or scen
+        else "\nNo map was given, so each event has a cell in one room: edit `map`."
     )
     return result, fields(result) + note
 

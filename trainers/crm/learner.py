@@ -9,6 +9,7 @@ from pydantic import Field
 
 from swarm_envs.core.arrays import Array, digest_of
 from swarm_envs.formations.terrain import Terrain
+from swarm_envs.support.errors import InputError
 from trainers.base.policy import GridPolicy
 from trainers.crm.agreement import (
     CLAIM,
@@ -42,6 +43,8 @@ class SwarmCRM(Surveyor[CRMParams]):
     knowledge = ("experience.", "novelty", "plan.")
 
     def _build(self) -> None:
+        if self.task.spec.collisions and self.params.tables != "shared":
+            raise InputError("with collisions, swarm-crm needs tables=shared")
         pages = 1 if self.params.tables == "shared" else pages_for(self.task)
         self._build_survey(other_bytes=2 * pages * PAGE.itemsize)
         self._claims = np.zeros((self.count, 1), CLAIM)

@@ -91,7 +91,7 @@ def _record(surroundings: Surroundings, erg: Controller, tables: TDState, senses
         control.since_search += 1
         if not erg.mobile[agent]:
             continue
-        if tables.taken[agent] < 4:
+        if tables.taken[agent] < 4 and not senses.blocked[agent]:
             control.moves += 1
             control.slips += cell != tables.rows[agent] + erg.briefing.offsets[tables.taken[agent]]
         known = model.expressions[model.seen[cell]]

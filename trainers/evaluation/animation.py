@@ -6,6 +6,7 @@ from typing import BinaryIO
 from swarm_envs.render import FRAMES_PER_SECOND
 from swarm_envs.render.picture import Painter
 from swarm_envs.support.files import replacing
+from trainers.base.crowd_policy import CrowdPolicy
 from trainers.base.formation_policy import FormationPolicy
 from trainers.base.policy import Policy
 from trainers.base.rollout import rollout
@@ -21,7 +22,7 @@ def write_gif(policy: Policy, path: str | os.PathLike[str], seed: int = 0) -> in
 
 def animate(policy: Policy, file: BinaryIO, seed: int = 0) -> int:
     steps = sum(1 for _ in rollout(policy, seed, [0])) - 1
-    posts = policy.plan.posts.tolist() if isinstance(policy, FormationPolicy) else []
+    posts = policy.plan.posts.tolist() if isinstance(policy, FormationPolicy | CrowdPolicy) else []
     stride, painter = -(-steps // _MOST_FRAMES), Painter(policy.task, posts)
     first, *rest = (
         painter.paint(worlds)

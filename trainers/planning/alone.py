@@ -71,16 +71,28 @@ def _iterate(problem: Problem, values: Array, queue: Array, queued: Array) -> No
 
 
 def plan_alone(task: Task, terrain: Terrain, step_price: float, gamma: float | None) -> TablePolicy:
+    q = entering_values(task, terrain, step_price, gamma)[:, _hopeful_steps(terrain)]
+    if terrain.slip:
+        q += terrain.slip * (q.mean(2, keepdims=True) - q)
+    return TablePolicy(task, "machine_state", q.argmax(2)[None], q[None])
+
+
+def _hopeful_steps(terrain: Terrain) -> Array:
+    """From a cell that no agent has stood on, any way onto known ground is worth a try."""
+    step_to, unknown = terrain.step_to.copy(), (terrain.doubt > 0).all(1)
+    step_to[unknown, :4] = terrain.ahead[unknown]
+    return step_to
+
+
+def entering_values(task: Task, terrain: Terrain, step_price: float, gamma: float | None) -> Array:
+    """[state, cell] what a step onto the cell is worth."""
     guards, body, machine = task.guards, task.believed_body, task.rules.machine
     gamma = gamma or usual_discount(guards, task.deadline)
     target, failure = machine.target[body.edge], failure_cost(guards, task.deadline)
     reward = (
         guards.gain(np.arange(len(target))[:, None], target, machine.reward[body.edge]) - step_price
     )
-    # From a cell that no agent has stood on, any way onto known ground is worth a try.
-    step_to = terrain.step_to.copy()
-    unknown = (terrain.doubt > 0).all(1)
-    step_to[unknown, :4] = terrain.ahead[unknown]
+    step_to = _hopeful_steps(terrain)
     problem = Problem(
         step_to=step_to,
         ahead=terrain.ahead,
@@ -97,8 +109,4 @@ def plan_alone(task: Task, terrain: Terrain, step_price: float, gamma: float | N
     # Late states first, as values spread backwards.
     queue = np.arange(values.size, dtype=np.int32)[::-1].copy()
     _iterate(problem, values, queue, np.ones(values.shape, bool))
-    entering = reward[:, body.kind] + gamma * values[target[:, body.kind], np.arange(len(step_to))]
-    q = entering[:, step_to]
-    if terrain.slip:
-        q += terrain.slip * (q.mean(2, keepdims=True) - q)
-    return TablePolicy(task, "machine_state", q.argmax(2)[None], q[None])
+    return reward[:, body.kind] + gamma * values[target[:, body.kind], np.arange(len(step_to))]

@@ -13,7 +13,8 @@ from swarm_envs.formations.worth import step_prices
 from swarm_envs.task.task import Task
 from trainers.base.formation_policy import StateRoutes, assemble
 from trainers.base.policy import GridPolicy
-from trainers.planning.alone import plan_alone
+from trainers.planning.alone import entering_values, plan_alone
+from trainers.planning.crowds import crowd_of_loners, crowd_with_posts
 from trainers.planning.pricing import Caution, priced_routes
 from trainers.planning.rehearsal import Rehearsal, Verdict
 from trainers.planning.routes import lingering_routes, plain_routes, scheduled_routes
@@ -73,14 +74,21 @@ def _plans(
     is_alone = task.agents == 1 or task.rules.own_machines
     if is_alone or not terrain.can_drift:
         for price in dict.fromkeys(step_prices(task.guards, task.deadline)):
-            yield plan_alone(task, terrain, price, gamma), None
+            if terrain.solid:
+                entering = entering_values(task, terrain, price, gamma)
+                yield crowd_of_loners(task, terrain, entering), None
+            else:
+                yield plan_alone(task, terrain, price, gamma), None
             if is_alone and tried[-1].verdict.success == 1:  # it paid the least penalty it could
                 return
     if is_alone:
         return
     for itinerary in _itineraries(task, terrain, gamma):
-        yield assemble(task, plain_routes(terrain, itinerary)), itinerary
-    if timed:
+        if terrain.solid:
+            yield crowd_with_posts(task, terrain, itinerary), itinerary
+        else:
+            yield assemble(task, plain_routes(terrain, itinerary)), itinerary
+    if timed and not terrain.solid:
         for itinerary, routes in _timed_routes(task, terrain, tried):
             yield assemble(task, routes), itinerary
 
@@ -121,7 +129,7 @@ def _itineraries(task: Task, terrain: Terrain, gamma: float | None) -> Iterator[
         if itinerary.problem() and not seen:
             styles = list(_LAST_RESORTS)
         legs = [itinerary.legs[state] for state in itinerary.path]
-        key = tuple((leg.formation.posts, leg.formation.counts, leg.hazard.key) for leg in legs)
+        key = tuple((*leg.formation[:2], leg.formation.cells, leg.hazard.key) for leg in legs)
         if key not in seen:
             seen.add(key)
             yield itinerary

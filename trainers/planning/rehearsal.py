@@ -42,7 +42,8 @@ class Rehearsal:
     def __init__(self, task: Task, terrain: Terrain) -> None:
         arena = Arena(
             step_to=terrain.step_to,
-            starts=terrain.starts,
+            solid=terrain.solid,
+            starts=_distinct_starts(terrain, task.agents) if terrain.solid else terrain.starts,
             draws_starts=not terrain.dealt,
             slip=terrain.slip,
             noise=terrain.noise,
@@ -83,3 +84,10 @@ class Rehearsal:
                     harmed[ended] |= worlds.arrays.terminated[ended].all(1) & ~won[ended]
             totals[:2] += won.sum(), harmed.sum()
         return totals
+
+
+def _distinct_starts(terrain: Terrain, agents: int) -> Array:
+    """Misread starts can coincide. Other cells then make up the number, known ones first."""
+    cells = np.concatenate([terrain.starts, terrain.sites, np.arange(agents)])
+    in_order = cells[np.sort(np.unique(cells, return_index=True)[1])]
+    return in_order[: max(agents, len(np.unique(terrain.starts)))].astype(np.uint32)

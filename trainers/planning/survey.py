@@ -111,14 +111,16 @@ def record_step(ground: Ground, experience: Experience, agents: Explorers, sense
             if senses.time == 0:
                 agents.home[agent], agents.strayed[agent] = senses.cell[agent], 0
             starts = experience.starts[table_of(experience.starts, agent)]
-            record_start(starts, senses, agent, agents.acting[agent], agents.strayed[agent])
+            hemmed_in = senses.blocked[agent] & (agents.strayed[agent] < BEYOND_NOISE)
+            trying = agents.acting[agent] & ~hemmed_in
+            record_start(starts, senses, agent, trying, agents.strayed[agent])
     for agent in range(len(senses.cell)):
         if agents.strayed[agent] < BEYOND_NOISE:
             away = steps_apart(ground.width, senses.cell[agent], agents.home[agent])
             agents.strayed[agent] = min(max(away, agents.strayed[agent]), BEYOND_NOISE)
         # Noise makes a stuck agent seem to move, and it would go on reporting false walls.
         trusted = (agents.strayed[agent] == BEYOND_NOISE) | (senses.time <= _TRUSTED_STEPS)
-        if agents.acting[agent] & agents.mobile[agent] & trusted:
+        if agents.acting[agent] & agents.mobile[agent] & trusted & ~senses.blocked[agent]:
             links = experience.links[table_of(experience.links, agent)]
             record_move(
                 links, ground.ahead, agents.origin[agent], agents.actions[agent], senses.cell[agent]

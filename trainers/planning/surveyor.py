@@ -1,5 +1,6 @@
 """What the learners that model the moves have in common."""
 
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -77,9 +78,10 @@ class Surveyor(Learner[P]):
     def terrain(self, table: int = 0, experience: Experience | None = None) -> Terrain:
         """The map as that table's owners know it."""
         task, known = self.task, item_at(experience or self.experience, table)
-        return estimate_terrain(
+        terrain = estimate_terrain(
             known, (task.grid.height, task.grid.width), task.spec.moves, task.agents
         )
+        return replace(terrain, solid=task.spec.collisions and task.agents > 1)
 
 
 def next_doubling(step: int, first: int) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.collisions import draw_distinct_starts
 from swarm_envs.core.bodies.types import Arena, Bodies
 from swarm_envs.core.jit import rule
 from swarm_envs.core.random import below, uniform
@@ -14,10 +15,12 @@ def place(arena: Arena, bodies: Bodies, stream: Array) -> None:
     still_to_stick = arena.stuck
     for agent in range(agents):
         start = below(stream, starts) if arena.draws_starts else agent % starts
-        bodies.cell[agent] = arena.starts[start]
+        bodies.cell[agent], bodies.blocked[agent] = arena.starts[start], False
         stuck = still_to_stick > 0 and below(stream, agents - agent) < still_to_stick
         bodies.stuck[agent] = stuck
         still_to_stick -= stuck
+    if arena.solid and arena.draws_starts:
+        draw_distinct_starts(arena, bodies, stream)
 
 
 @rule

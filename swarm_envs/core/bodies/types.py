@@ -14,6 +14,7 @@ class Arena(NamedTuple):
     slip: float
     noise: float
     stuck: int
+    solid: bool  # one agent to a cell
 
 
 class Radio(NamedTuple):
@@ -32,3 +33,6 @@ class Bodies(NamedTuple):
     stuck: Annotated[Array, np.bool_, "agent"]
     by_cell: Annotated[Array, np.uint32, 2, "radio"]  # agents in order of cell, then their cells
     row_first: Annotated[Array, np.uint32, "row"]  # where each row of the map starts in `by_cell`
+    blocked: Annotated[Array, np.bool_, "agent"]  # another agent stopped its last move
+    claims: Annotated[Array, np.uint64, "claim"]  # by cell; scratch that is 0 between uses
+    stopped: Annotated[Array, np.uint32, "stop"]  # scratch: agents whose move came to nothing
