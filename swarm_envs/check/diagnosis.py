@@ -8,16 +8,17 @@ import networkx as nx
 import numpy as np
 
 from swarm_envs.check.erg import erg_problems
-from swarm_envs.check.possible import labels_in_any_arena, possible_labels
 from swarm_envs.check.sufficiency import error_report, exchange_shortage
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.types import Machine
-from swarm_envs.machine.expressions import FALSE, TRUE, Atom, Near, atoms, holds, parse
+from swarm_envs.formations.guards import can_hold_in
+from swarm_envs.machine.expressions import TRUE, Atom, Near, all_atoms, parse
 from swarm_envs.support.documents import Key
 from swarm_envs.support.errors import KeyedError, shorten
 from swarm_envs.task.logic import results
 from swarm_envs.task.mapless import MaplessTask
 from swarm_envs.task.names import zones_of
+from swarm_envs.task.possible import labels_in_any_arena
 from swarm_envs.task.task import Task
 
 Finding = tuple[Key, str]
@@ -51,7 +52,7 @@ def check(task: Task | MaplessTask) -> dict[str, Any]:
 
 
 def _check_mapless(task: MaplessTask) -> dict[str, Any]:
-    findings = _machine_findings(task, task.compiled_machine, labels_in_any_arena(task))[1]
+    findings = _machine_findings(task, task.compiled_machine, labels_in_any_arena(task.labeller))[1]
     unused = _unused_zones(task, task.spec.zones)
     findings += [
         *_name_findings(task),
@@ -78,7 +79,7 @@ def warnings(task: Task) -> list[str]:
 
 def _examine(task: Task) -> tuple[int, list[str]]:
     """How many states agents must agree on before the last, and the warnings."""
-    graph, findings = _machine_findings(task, task.rules.machine, possible_labels(task))
+    graph, findings = _machine_findings(task, task.rules.machine, task.possible_labels)
     findings += [*_name_findings(task), *_zone_findings(task), *_erg_findings(task)]
     hops = nx.single_source_shortest_path_length(graph, task.machine.start)
     if hops.keys() & task.machine.success:  # otherwise the machine is at fault, not the map
@@ -90,6 +91,7 @@ def _examine(task: Task) -> tuple[int, list[str]]:
 
 
 def _worded(task: Task | MaplessTask, key: Key, text: str) -> str:
+    key = ("ltl",) if task.spec.ltl and key[:1] == ("machine",) else key
     return f"{task.source.place(key)}: {KeyedError(key, text)}"
 
 
@@ -113,7 +115,7 @@ def _machine_findings(
             findings.append((key, "never taken: it leaves a state that ends the episode"))
         elif not idle or (guard == TRUE and edge.to in machine.failure):
             continue  # a safety net may go unused
-        elif labels is not None and not _can_hold(task, edge.when, labels):
+        elif not can_hold_in(guard, task.labels, labels):
             findings.append((key, f"the guard {shorten(edge.when)} can never hold"))
         else:
             problem = f"is shadowed by earlier edges in the state {idle[0]!r}"
@@ -128,6 +130,9 @@ def _machine_findings(
             close = get_close_matches(state, [s for s in task.states[:500] if s != state], 1, 0.75)
             hint = f"; did you mean {close[0]!r}?" if close and not machine.outgoing[state] else ""
             findings.append((("machine",), f"the state {state!r} is a dead end{hint}"))
+    if task.spec.ltl:  # a translation has edges for labels that never occur, and that is no mistake
+        is_possible = reached.intersection(machine.success)
+        return graph, [] if is_possible else [(("ltl",), "no labels that can occur satisfy it")]
     if not machine.success:
         findings.append((("machine",), "there is no success state, so success_rate will be 0"))
     if not any(edge.reward for edge in machine.spec.edges):
@@ -135,20 +140,11 @@ def _machine_findings(
     return graph, findings
 
 
-def _can_hold(task: Task | MaplessTask, guard: str, labels: Array) -> bool:
-    formula, bit = parse(guard), {name: 1 << index for index, name in enumerate(task.labels)}
-    relevant = sum({bit[atom.name] for atom in atoms(formula)})
-    return formula != FALSE and any(
-        holds(formula, lambda atom, label=label: bool(label & bit[atom.name]))  # type: ignore[misc]
-        for label in np.unique(labels & relevant).tolist()
-    )
-
-
 def _name_findings(task: Task | MaplessTask) -> Iterator[Finding]:
     spec = task.spec
-    named = {atom.name for text in _guard_texts(task) for atom in atoms(parse(text))}
+    named = {atom.name for text in _guard_texts(task) for atom in all_atoms(parse(text))}
     for name, text in spec.propositions.items():
-        named |= {atom.name for atom in atoms(parse(text))} - {name}
+        named |= {atom.name for atom in all_atoms(parse(text))} - {name}
     for name in spec.propositions:
         if name not in named:
             yield ("propositions", name), f"the proposition {name!r} is unused"
@@ -170,7 +166,7 @@ def _guard_texts(task: Task | MaplessTask) -> set[str]:
 
 def _conditions(task: Task | MaplessTask) -> set[Atom]:
     texts = _guard_texts(task) | {*task.spec.propositions.values()}
-    return {atom for text in texts for atom in atoms(task.names.resolve(parse(text), ()))}
+    return {atom for text in texts for atom in all_atoms(task.names.resolve(parse(text), ()))}
 
 
 def _unused_zones(task: Task | MaplessTask, zones: Iterable[str]) -> list[str]:
@@ -203,14 +199,14 @@ def _formation_findings(task: Task) -> Iterator[Finding]:
 
 
 def _route_findings(task: Task) -> Iterator[Finding]:
-    shortest, steps = task.shortest_steps, task.body.steps_to_success[0, task.grid.starts]
+    shortest, steps = task.body.shortest_steps, task.body.steps_to_success[0, task.grid.starts]
     if (
         (shortest is None or task.spec.collisions)
         and task.spec.scope == "swarm"
         and task.agents > 1
     ):
         yield from _formation_findings(task)
-    elif shortest is None:
+    elif shortest is None and not task.has_timers:
         x, y = task.grid.xy(task.grid.starts[steps.argmin()])
         yield ("map",), f"from [{x}, {y}] there is no route to success"
     if shortest is not None and shortest > task.deadline:

@@ -27,6 +27,6 @@ def take_reading(
         start_beliefs(agents)
     else:
         add_own_change(readings, agents.estimates)
-    read_labels(labeller, agents.estimates, False, agents.label)
+    read_labels(labeller, agents.estimates, False, agents.label, agents.held, not is_first)
     if not is_first:
         follow_labels(confirming, machine, agents)

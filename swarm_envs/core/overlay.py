@@ -66,6 +66,7 @@ class Crowd(NamedTuple):
     moments: Annotated[Array, np.float64, "feature", 1]
     probe: Annotated[Array, np.float64, "feature", 1]
     true_label: Annotated[Array, np.int64, 1]
+    true_held: Annotated[Array, np.uint32, "timer", 1]
     potential: Annotated[Array, np.float64, "agent"]
     reward: Annotated[Array, np.float64, "agent"]
 
@@ -181,11 +182,13 @@ def _advance(contents: tuple[Overlay, Crowd], out: Array) -> None:
     for agent in range(len(crowd.present)):
         crowd.listed[reporting] = crowd.now[agent]
         reporting += crowd.reported[agent]
-    read_labels(overlay.labeller, consensus.estimates, False, consensus.label)
+    labeller, stepped = overlay.labeller, status.time > 0
+    read_labels(labeller, consensus.estimates, False, consensus.label, consensus.held, stepped)
     status.paid = 0.0
-    if status.time and reporting:
-        measure(overlay.labeller, crowd.table, crowd.listed[:reporting], crowd.moments)
-        read_labels(overlay.labeller, crowd.moments, True, crowd.true_label)
+    if reporting:
+        measure(labeller, crowd.table, crowd.listed[:reporting], crowd.moments)
+        read_labels(labeller, crowd.moments, True, crowd.true_label, crowd.true_held, stepped)
+    if stepped and reporting:
         follow_labels(overlay.confirming, overlay.machine, consensus)
         edge = decide(overlay.machine.edges, status.state, crowd.true_label[0])
         status.state, status.paid = overlay.machine.target[edge], overlay.machine.reward[edge]

@@ -6,7 +6,7 @@ from swarm_envs.core.bodies.movement import place, propose, resolve, sense
 from swarm_envs.core.bodies.types import Bodies
 from swarm_envs.core.consensus.beliefs import follow_labels, meet, start_beliefs
 from swarm_envs.core.consensus.estimates import add_own_change, start_estimates
-from swarm_envs.core.consensus.moments import measure, read_labels
+from swarm_envs.core.consensus.moments import label_conditions, measure, read_labels
 from swarm_envs.core.consensus.types import Machine, Readings
 from swarm_envs.core.decisions import decide
 from swarm_envs.core.jit import rule
@@ -36,7 +36,7 @@ def reset(rules: Rules, world: World) -> None:
         world.reward[agent] = 0.0
     start_estimates(_readings(rules, bodies), world.consensus.estimates)
     start_beliefs(world.consensus)
-    _label(rules, world)
+    _label(rules, world, False)
 
 
 @rule
@@ -57,7 +57,7 @@ def step(rules: Rules, world: World, actions: Array) -> None:
     sense(rules.arena, bodies, world.stream)
 
     add_own_change(_readings(rules, bodies), consensus.estimates)
-    _label(rules, world)
+    _label(rules, world, True)
     follow_labels(rules.confirming, rules.machine, consensus)
 
     if rules.own_machines:
@@ -75,16 +75,19 @@ def _readings(rules: Rules, bodies: Bodies) -> Readings:
 
 
 @rule
-def _label(rules: Rules, world: World) -> None:
-    cells, labels = world.bodies.cell, world.consensus.label
+def _label(rules: Rules, world: World, stepped: bool) -> None:
+    cells, labels, held = world.bodies.cell, world.consensus.label, world.consensus.held
     measure(rules.labeller, rules.features, cells, world.moments)
     if rules.labels_by_cell:
+        by_cell = rules.cell_conditions if len(held) else rules.cell_label
         for agent in range(len(cells)):
-            labels[agent] = rules.cell_label[cells[agent]]
+            labels[agent] = by_cell[cells[agent]]
+        if len(held):
+            label_conditions(rules.labeller, labels, held, stepped)
         world.true_label[0] = labels[0]
     else:
-        read_labels(rules.labeller, world.moments, True, world.true_label)
-        read_labels(rules.labeller, world.consensus.estimates, False, labels)
+        read_labels(rules.labeller, world.moments, True, world.true_label, world.true_held, stepped)
+        read_labels(rules.labeller, world.consensus.estimates, False, labels, held, stepped)
 
 
 @rule

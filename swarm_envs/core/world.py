@@ -55,6 +55,7 @@ class Rules(NamedTuple):
     own_machines: bool  # `scope: agent`
     labels_by_cell: bool  # every label is the label of one agent's own cell
     cell_label: Array  # [cell] the label of one body on that cell
+    cell_conditions: Array  # [cell] the same as bits of conditions; empty unless there are timers
     max_cycles: int
 
 
@@ -68,6 +69,7 @@ class World(NamedTuple):
     pairs: Annotated[Array, np.uint32, "exchange", 2]  # who met whom
     moments: Annotated[Array, np.float64, "feature", 1]  # η: central for powers above the first
     true_label: Annotated[Array, np.int64, 1]
+    true_held: Annotated[Array, np.uint32, "timer", 1]
     reward: Annotated[Array, np.float64, "agent"]
     potential_before: Annotated[Array, np.float64, "shaped"]  # Φ as the step began
     terminated: Annotated[Array, np.bool_, "agent"]

@@ -43,7 +43,8 @@ class Node:
             self._labeller, self._machine = task.rules.labeller, task.rules.machine
             self._confirming, meaning = task.rules.confirming, task.rules.features
         self._digest = digest_of(self._labeller, self._machine, self._confirming, meaning)[:8]
-        self._agents = item_at(zeros(Consensus, 1, {"agent": 2, "feature": len(task.features)}), 0)
+        axes = {"agent": 2, "feature": len(task.features), "timer": len(self._labeller.timers)}
+        self._agents = item_at(zeros(Consensus, 1, axes), 0)
         self._features = np.zeros((len(task.features), 2))  # now, and a step ago
         self._format = np.dtype(
             [

@@ -83,6 +83,7 @@ class WrappedEnv(BaseParallelWrapper):
             layout=view_of(task.observation_parts, np.empty((0, 2), np.float32), np.empty((0, 2))),
         )
         sizes = {"agent": agents, "column": 2 * agents, "exchange": channel.exchanges}
+        sizes["timer"] = len(task.labeller.timers)
         sizes |= {"feature": len(task.features), "variable": len(task.spec.variables)}
         self._crowd = crowd = item_at(zeros(Crowd, 1, sizes), 0)
         crowd.now[:], crowd.before[:] = np.arange(2 * agents).reshape(2, -1)

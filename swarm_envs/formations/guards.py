@@ -1,8 +1,8 @@
 """A machine's edges as goals for a search. Nothing here knows of walls or starts."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,18 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.types import NEAR, Labeller
 from swarm_envs.core.robustness import ALL, ANY, COMPARISON, NODE, Goal
-from swarm_envs.machine.expressions import TRUE, Atom, Comparison, Formula, Junction, Not
+from swarm_envs.machine.expressions import (
+    FALSE,
+    TRUE,
+    Atom,
+    Comparison,
+    Formula,
+    Held,
+    Junction,
+    Not,
+    atoms,
+    holds,
+)
 from swarm_envs.machine.reward_machine import RewardMachine
 
 _SHARE_UNIT = 0.15
@@ -28,6 +39,18 @@ class Way(NamedTuple):
     position: int | None  # in the task file; None for staying where no edge matches
 
 
+def can_hold_in(guard: Formula, names: Sequence[str], labels: Array | None) -> bool:
+    """Whether one of the labels, whose bits have those names, meets the guard. None is all."""
+    if labels is None:
+        return True
+    bit = {name: 1 << index for index, name in enumerate(names)}
+    relevant = sum({bit[atom.name] for atom in atoms(guard)})
+    return any(
+        holds(guard, lambda atom, label=label: bool(label & bit[atom.name]))  # type: ignore[misc]
+        for label in np.unique(labels & relevant).tolist()
+    )
+
+
 class Guards:
     """`labels` has each name's meaning, and `conditions` each comparison's number."""
 
@@ -40,6 +63,7 @@ class Guards:
         features: Array,
         cell_size: float = 1.0,
         agents: int | None = None,
+        possible_labels: Array | None = None,
     ) -> None:
         """`features[feature, y, x]` are on a lattice of that spacing."""
         self._agents = agents
@@ -50,15 +74,17 @@ class Guards:
             features.reshape(len(features), -1),
         )
         self._labels, self._conditions = labels, conditions
-        self._goals: dict[Formula, Goal] = {}
+        self._goals: dict[tuple[Formula, bool], Goal] = {}
         number = {state: index for index, state in enumerate(machine.states)}
-        self.ways = [
-            [
-                *(Way(e.guard, number[e.to], e.reward, e.position) for e in machine.outgoing[name]),
-                Way(TRUE, state, 0.0, None),
-            ]
-            for name, state in number.items()
-        ]
+        can_hold = cache(lambda guard: can_hold_in(guard, list(labels), possible_labels))
+        self.ways = []
+        for name, state in number.items():
+            # A translated formula has many edges that no map allows, such as two far zones at once.
+            edges = machine.outgoing[name]
+            onward = {edge.to for edge in edges if can_hold(edge.guard)} - {name, *machine.failure}
+            edges = [edge for edge in edges if can_hold(edge.guard) or not onward]
+            ways = [Way(e.guard, number[e.to], e.reward, e.position) for e in edges]
+            self.ways.append([*ways, Way(TRUE, state, 0.0, None)])
         self.success = np.isin(machine.states, machine.success)
         self.final = np.isin(machine.states, list(machine.final))
         self.endless = not self.success.any()
@@ -114,31 +140,36 @@ class Guards:
                 others.append(Not(way.guard))
         return Junction(False, tuple(cases))
 
-    def goal(self, formula: Formula) -> Goal:
-        if formula not in self._goals:
-            nodes = np.array(list(self._nodes(formula, wanted=True, resolved=False)), NODE)
+    def goal(self, formula: Formula, for_long: bool = False) -> Goal:
+        """An unwanted `held` counts only `for_long`: a short stay does not set it off."""
+        if (key := (formula, for_long)) not in self._goals:
+            nodes = np.array(list(self._nodes(formula, True, False, for_long)), NODE)
             stack = np.empty((len(nodes), 2))
-            self._goals[formula] = Goal(
+            self._goals[key] = Goal(
                 nodes=nodes,
                 labeller=self.labeller,
                 zone_distance=self._zone_distance,
                 least_spread=(self._cell_size / 2) ** 2,
                 stack=stack,
             )
-        return self._goals[formula]
+        return self._goals[key]
 
     def _nodes(
-        self, formula: Formula, wanted: bool, resolved: bool
+        self, formula: Formula, wanted: bool, resolved: bool, for_long: bool
     ) -> Iterator[tuple[int, int, int, float, float]]:
         """Each `not` is pushed down to the comparisons."""
         if isinstance(formula, Not):
-            yield from self._nodes(formula.term, not wanted, resolved)
+            yield from self._nodes(formula.term, not wanted, resolved, for_long)
         elif isinstance(formula, Junction):
             for term in formula.terms:
-                yield from self._nodes(term, wanted, resolved)
+                yield from self._nodes(term, wanted, resolved, for_long)
             yield ALL if formula.every == wanted else ANY, len(formula.terms), 0, 0.0, 0.0
         elif not resolved:
-            yield from self._nodes(self._labels[formula.name], wanted, resolved=True)
+            yield from self._nodes(self._labels[formula.name], wanted, True, for_long)
+        elif isinstance(formula, Held):
+            yield from self._nodes(
+                formula.term if wanted or for_long else FALSE, wanted, True, for_long
+            )
         else:
             condition = self._conditions[formula]
             scale = (1 if wanted else -1) / self._units[condition]

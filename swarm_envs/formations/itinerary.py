@@ -94,7 +94,7 @@ class Itinerary:
 
     def _hazard_of(self, safety: Formula) -> Hazard:
         return self._search.hazard(
-            self._guards.goal(safety), self._deadline if self.style.wary else 1
+            self._guards.goal(safety, for_long=True), self._deadline if self.style.wary else 1
         )
 
     def _mean_distance(self, formation: Formation | None, safety: Formula) -> Array:
@@ -227,7 +227,9 @@ class Itinerary:
             posts = deal(
                 formation, cells, [self.terrain.distances(post, hazard) for post in formation.posts]
             )
-            self.legs[state] = Leg(formation, target, cells, posts, guards.goal(safety), hazard)
+            self.legs[state] = Leg(
+                formation, target, cells, posts, guards.goal(safety, for_long=True), hazard
+            )
             self._chosen[state] = option
             path.append(state)
             state, before, cells = target, formation, posts

@@ -163,6 +163,8 @@ class Search:
             [node] = alone = goal.nodes[index : index + 1]
             if (robustness := self._judged(goal._replace(nodes=alone), moments)[1, 0]) <= 0:
                 name = self._guards.condition_name(node["condition"])
-                gaps[name if node["scale"] > 0 else f"not {name}"] = abs((robustness - node["slack"]) / node["scale"])
+                gaps[name if node["scale"] > 0 else f"not {name}"] = abs(
+                    (robustness - node["slack"]) / node["scale"]
+                )
         widest_first = sorted(gaps, key=lambda name: -gaps[name])
         return [f"{name} by {round(gaps[name], 6):.2g}" for name in widest_first]

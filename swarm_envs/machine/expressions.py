@@ -18,18 +18,19 @@ from swarm_envs.support.errors import InputError, shorten, unknown
 Number = TypeVar("Number", Polynomial, Amount)
 
 # A name may hold any sign outside ASCII that is no operator, such as the vowel marks of Hindi.
-_LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s¬∧∨≤≥≠×−“”‘’])"
-_NAME = re.compile(rf"{_LETTER}(?:{_LETTER}|[0-9])*")
-_GRAMMAR = rf"""
-?start: any
+LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s¬∧∨≤≥≠×−“”‘’])"
+_NAME = re.compile(rf"{LETTER}(?:{LETTER}|[0-9])*")
+CONDITION_GRAMMAR = rf"""
 ?any: all (("or" | "OR" | "|" | "||" | "∨") all)*
 ?all: literal (("and" | "AND" | "&" | "&&" | "∧") literal)*
 ?literal: ("not" | "NOT" | "!" | "~" | "¬") literal -> negation
     | "(" any ")"
-    | ("true" | "True") -> true
+    | atom
+?atom: ("true" | "True") -> true
     | ("false" | "False") -> false
     | name -> reference
     | "near" "(" name "," amount ")" -> near
+    | _HELD any "," NUMBER ")" -> held
     | amount SIGN amount -> compare
     | amount SIGN amount SIGN amount -> between
 ?amount: part | amount "+" part -> add | amount MINUS part -> subtract
@@ -46,6 +47,7 @@ name: NAME | QUOTED
 ?power: base | base ("^" | "**") NUMBER -> raised
 ?base: NAME -> variable | NUMBER -> constant | "(" sum ")"
 SIGN: "<=" | ">=" | "==" | "!=" | "<" | ">" | "=" | "≤" | "≥" | "≠"
+_HELD.2: /held\s*\(/
 MINUS: "-" | "−"
 NAME: /{_NAME.pattern}/
 QUOTED: /"[^"\n]+"/ | /'[^'\n]+'/ | /“[^”\n]+”/ | /‘[^’\n]+’/
@@ -88,6 +90,19 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Held:
+    """The term has been true after each of the last `steps` steps."""
+
+    term: "Formula"
+    steps: int
+    extent: tuple[int, int] = field(default=(1, 1), compare=False)  # depth and size
+
+    @property
+    def name(self) -> str:
+        return f"held({_described(self.term)}, {self.steps})"
+
+
+@dataclass(frozen=True)
 class Not:
     term: "Formula"
     extent: tuple[int, int] = field(default=(1, 1), compare=False)  # depth and size
@@ -102,7 +117,7 @@ class Junction:
     extent: tuple[int, int] = field(default=(1, 1), compare=False)  # depth and size
 
 
-Atom = Reference | Near | Comparison
+Atom = Reference | Near | Comparison | Held
 Formula = Atom | Not | Junction
 TRUE, FALSE = Junction(True, ()), Junction(False, ())
 
@@ -115,6 +130,24 @@ def atoms(formula: Formula) -> Iterator[Atom]:
             yield from atoms(term)
     else:
         yield formula
+
+
+def all_atoms(formula: Formula) -> Iterator[Atom]:
+    """With those inside each `held`, which come before it."""
+    for atom in atoms(formula):
+        if isinstance(atom, Held):
+            yield from all_atoms(atom.term)
+        yield atom
+
+
+def _described(formula: Formula, nested: bool = False) -> str:
+    if isinstance(formula, Not):
+        return f"not {_described(formula.term, nested=True)}"
+    if not isinstance(formula, Junction):
+        return quoted(formula.name) if isinstance(formula, Reference) else formula.name
+    parts = [_described(term, nested=True) for term in formula.terms]
+    text = (" and " if formula.every else " or ").join(parts)
+    return f"({text})" if nested and parts else text or str(formula.every).lower()
 
 
 def holds(formula: Formula, truth: Callable[[Atom], bool]) -> bool:
@@ -130,6 +163,8 @@ def substituted(formula: Formula, replace: Callable[[Atom], Formula]) -> Formula
         return _negation(substituted(formula.term, replace))
     if isinstance(formula, Junction):
         return _junction(formula.every, [substituted(term, replace) for term in formula.terms])
+    if isinstance(formula, Held):
+        return _held(substituted(formula.term, replace), formula.steps)
     return replace(formula)
 
 
@@ -147,12 +182,12 @@ def parse(text: str) -> Formula:
     try:
         formula: Any = _parser().parse(text)
     except lark.UnexpectedInput as error:
-        problem = _cause(text, error)
+        problem = why_unreadable(text, error)
         raise InputError(f"cannot read the expression {shorten(text)}: {problem}") from None
     return formula
 
 
-def _cause(text: str, error: lark.UnexpectedInput) -> str:
+def why_unreadable(text: str, error: lark.UnexpectedInput) -> str:
     if text.strip().isdigit():
         return (
             "a number is not a condition; write true for an edge that always matches, "
@@ -176,7 +211,9 @@ def _cause(text: str, error: lark.UnexpectedInput) -> str:
 
 @cache
 def _parser() -> lark.Lark:
-    return lark.Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
+    return lark.Lark(
+        CONDITION_GRAMMAR, start="any", parser="lalr", lexer="basic", transformer=_Builder()
+    )
 
 
 def _extent(terms: list[Formula]) -> tuple[int, int]:
@@ -190,6 +227,10 @@ def _extent(terms: list[Formula]) -> tuple[int, int]:
 
 def _negation(term: Formula) -> Formula:
     return Not(term, _extent([term]))
+
+
+def _held(term: Formula, steps: int) -> Formula:
+    return Held(term, steps, _extent([term]))
 
 
 def _junction(every: bool, terms: list[Formula]) -> Formula:
@@ -230,12 +271,19 @@ class _Builder(lark.Transformer[lark.Token, Any]):
             raise InputError(f"near({zone}, ...) needs a distance above 0")
         return Near(zone, radius.constant)
 
+    def held(self, term: Formula, steps: str) -> Formula:
+        if not (steps.isdecimal() and 1 <= float(steps) <= limits.MAX_CYCLES):
+            raise InputError(
+                f"held(...) needs a whole number of steps from 1, not {shorten(str(steps))}"
+            )
+        return _held(term, int(steps))
+
     def share(self, zone: str) -> Amount:
         return Amount(((Statistic(zone, 1), 1.0),))
 
     def moment(self, function: str, of: Polynomial) -> Amount:
         if function not in ORDERS:
-            raise InputError(unknown("function", str(function), [*ORDERS, "share", "near"]))
+            raise InputError(unknown("function", str(function), [*ORDERS, "share", "near", "held"]))
         return Amount(((Statistic(of, ORDERS[function]), 1.0),))
 
     def compare(self, left: Amount, sign: str, right: Amount) -> Formula:

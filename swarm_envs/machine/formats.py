@@ -15,7 +15,7 @@ FORMATS = ("native", "icarte", "swarm-l", "neary", "rlrm")
 
 _FAILED = "failed"
 _ALWAYS_TERMINAL = "-1"  # in Icarte's format
-_OUR_KEY = re.compile(r"""\b(machine|edges|transitions)["']?\s*:""")
+_OUR_KEY = re.compile(r"""\b(machine|ltl|edges|transitions)["']?\s*:""")
 _STATE = r"-?[0-9]{1,9}"
 _FINALS = re.compile(rf"\[\s*(?:{_STATE}\s*(?:,\s*{_STATE}\s*)*(?:,\s*)?)?\]")
 _EDGE = re.compile(
@@ -50,6 +50,10 @@ def _from_yaml(document: Document, format: str | None) -> MachineSpec:
     with document.locating():
         if format == "rlrm" or (format is None and "transitions" in keys):
             return validate(MachineSpec, _from_rlrm(validate(_Rlrm, document.data)))
+        if isinstance(keys.get("ltl"), str):
+            from swarm_envs.machine.ltl import machine_of
+
+            return validate(MachineSpec, machine_of(keys["ltl"]))
         if "machine" in keys:
             return validate(_TaskFile, {"machine": keys["machine"]}).machine
         return validate(MachineSpec, document.data)

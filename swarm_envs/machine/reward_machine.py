@@ -54,6 +54,13 @@ class RewardMachine:
         return machine
 
     @classmethod
+    def from_ltl(cls, formula: str) -> "RewardMachine":
+        """The smallest machine that pays 1 as soon as the trace satisfies the formula."""
+        from swarm_envs.machine.ltl import machine_of
+
+        return cls(**machine_of(formula))
+
+    @classmethod
     def load(cls, path: str | PathLike[str], format: str | None = None) -> "RewardMachine":
         """Read our own YAML, a task file, or an `icarte`, `swarm-l`, `neary` or `rlrm` file."""
         return cls.from_spec(read_machine(read_text(path), str(path), format))

@@ -1,5 +1,6 @@
 """The `machine` section of a task file."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
@@ -50,6 +51,13 @@ class EdgeSpec(Model):
     """The state that the edge enters."""
     reward: float = Field(0.0, ge=-1e12, le=1e12)
     """Paid when the edge is taken."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_held(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and "for" in data:
+            raise KeyedError(("for",), "a timer goes in the guard, as in `when: held(dock, 10)`")
+        return data
 
 
 class MachineSpec(Model):

@@ -8,7 +8,7 @@ import numpy as np
 from swarm_envs.core.arrays import Array
 from swarm_envs.core.consensus.moments import mark_conditions
 from swarm_envs.core.consensus.types import CONDITION, NEAR, SUM, TERM, Labeller
-from swarm_envs.machine.expressions import Atom, Comparison, Formula, Near, atoms
+from swarm_envs.machine.expressions import Atom, Comparison, Formula, Held, Near, all_atoms
 from swarm_envs.machine.polynomials import Polynomial
 from swarm_envs.support import limits
 from swarm_envs.support.errors import KeyedError
@@ -26,9 +26,11 @@ class Labelling(NamedTuple):
     conditions: dict[Atom, int]  # each one's place in the labeller
 
     def cell_labels(self, margin: float = 0.0) -> Array:
-        """[cell] the label of one body on that cell."""
+        """[cell] the label of one body that has stood on that cell for long."""
         met = conditions_met(self.labeller._replace(margin=margin), self.features)
         distinct, inverse = np.unique(met, return_inverse=True)
+        for timer, (condition, _) in enumerate(self.labeller.timers):
+            distinct |= results(self.labeller.timed, distinct)[timer].astype(np.int64) << condition
         return as_labels(results(self.labeller.propositions, distinct))[inverse]
 
 
@@ -42,7 +44,7 @@ def compile_labeller(
 
     The formulas must have no names left in them. `axes` are the position's two coordinates.
     """
-    bit = {atom: 0 for formula in formulas for atom in atoms(formula)}
+    bit = {atom: 0 for formula in formulas for atom in all_atoms(formula)}
     if len(bit) > limits.NAMES:
         raise KeyedError(("propositions",), f"over the limit of {limits.NAMES} conditions")
     rows: dict[Feature, int] = {(axis, 1): row for row, axis in enumerate(axes)}
@@ -54,6 +56,9 @@ def compile_labeller(
             condition["order"], condition["radius"] = NEAR, atom.radius
             describe_near(condition, atom.zone)
             continue
+        if isinstance(atom, Held):
+            condition["order"] = SUM  # of no terms and with no room, so that only its timer sets it
+            continue
         assert isinstance(atom, Comparison)
         for (of, order), weight in atom.terms:
             powers = [rows.setdefault((of, p + 1), len(rows)) for p in range(order)]
@@ -64,7 +69,10 @@ def compile_labeller(
         condition["low"], condition["high"] = atom.low, atom.high
     program = Program(bit.__getitem__)
     propositions = program.finish([program.branch(f, ~1, ~0) for f in formulas], len(bit))
+    timers, timing = [atom for atom in bit if isinstance(atom, Held)], Program(bit.__getitem__)
     labeller = Labeller(
+        timers=np.array([(bit[timer], timer.steps) for timer in timers], np.int64).reshape(-1, 2),
+        timed=timing.finish([timing.branch(timer.term, ~1, ~0) for timer in timers], len(bit)),
         powers=np.array([(power, rows[of, 1]) for of, power in rows]),
         conditions=conditions,
         terms=np.array(terms, TERM),

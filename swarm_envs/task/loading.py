@@ -42,6 +42,9 @@ def load_any_task(task: TaskLike | MaplessTask, /, **overrides: Any) -> Task | M
     machine = overrides.get("machine")
     if isinstance(machine, Mapping) and {"start", "edges"} <= machine.keys():
         data["machine"] = machine  # a whole machine keeps nothing of the old one
+    for given, replaced in ("ltl", "machine"), ("machine", "ltl"):
+        if given in overrides and replaced not in overrides:
+            data.pop(replaced, None)
     with document.locating(_leaves(overrides)):
         if "map" not in data and data.keys() & _GRID_KEYS:
             raise KeyedError((min(data.keys() & _GRID_KEYS),), "needs a `map`, and there is none")

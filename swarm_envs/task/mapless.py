@@ -85,7 +85,7 @@ class MaplessTask:
         self.machine = RewardMachine.from_spec(spec.machine)
         self.states = self.machine.states
         space = Space(dict.fromkeys(spec.zones, True), spec.variables, inside=2 * TOLERANCE)
-        self.names = Names(spec.propositions, spec.machine, space)
+        self.names = Names(spec.propositions, spec, space)
         self.labels = tuple(self.names.labels)
         axes = [Polynomial.of(variable) for variable in spec.variables[:2]]
         self.labeller, features, self._conditions = compile_labeller(

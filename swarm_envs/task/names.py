@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from swarm_envs.machine import expressions as ex
-from swarm_envs.machine.spec import MachineSpec
 from swarm_envs.support import limits
 from swarm_envs.support.documents import Key
 from swarm_envs.support.errors import InputError, KeyedError, unknown
+from swarm_envs.task.spec import MachineKeys
 
 
 class Space(NamedTuple):
@@ -26,7 +26,7 @@ class Names:
     `scope: agent`, then whatever else the guards test.
     """
 
-    def __init__(self, propositions: Mapping[str, str], machine: MachineSpec, space: Space) -> None:
+    def __init__(self, propositions: Mapping[str, str], spec: MachineKeys, space: Space) -> None:
         self._zones, self._space, self._texts = space.zones, space, dict(propositions)
         self._resolved: dict[str, ex.Formula] = {}
         self._open: list[str] = []
@@ -35,10 +35,10 @@ class Names:
             for zone, exists in space.zones.items():
                 self.labels.setdefault(zone, ex.Near(zone, space.inside) if exists else ex.FALSE)
         first_use: dict[str, int] = {}
-        for position, edge in enumerate(machine.edges):
+        for position, edge in enumerate(spec.machine.edges):
             first_use.setdefault(edge.when, position)
         for guard, position in first_use.items():
-            key = ("machine", "edges", position, "when")
+            key = ("ltl",) if spec.ltl else ("machine", "edges", position, "when")
             for atom in ex.atoms(ex.parse(guard)):
                 self.labels.setdefault(atom.name, self.resolve(atom, key))
             if len(self.labels) > limits.NAMES:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from swarm_envs.gossip.spec import GossipSpec
 from swarm_envs.machine.reward_machine import RewardMachine
 from swarm_envs.machine.spec import Expression, MachineSpec, Name, Names, listed
 from swarm_envs.support import limits
-from swarm_envs.support.errors import KeyedError
+from swarm_envs.support.errors import InputError, KeyedError
 from swarm_envs.support.models import Chance, Index, Model, Pair, either
 
 Observed = Literal[
@@ -77,6 +77,8 @@ class ShapingSpec(Model):
 class MachineKeys(Model):
     """The keys that every task has, with a map or without."""
 
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].remove("machine"))
+
     name: Name | None = None
     """Shown in figures. The default is the file's name."""
     description: str = ""
@@ -85,10 +87,26 @@ class MachineKeys(Model):
     """Named conditions for guards to use."""
     machine: MachineSpec
     """The reward machine."""
+    ltl: str | None = Field(None, exclude=True)  # what is stored is the machine that it became
+    """The goal in temporal logic, in place of `machine`."""
     gossip: GossipSpec = Field(default_factory=GossipSpec)
     """The gossip channel."""
     shaping: ShapingSpec | None = None
     """Adds potential-based shaping to the rewards."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _translate_ltl(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping) or data.get("ltl") is None:
+            return data
+        if "machine" in data:
+            raise KeyedError(("ltl",), "it stands in place of `machine`; keep one of the two")
+        if not isinstance(data["ltl"], str):
+            raise KeyedError(("ltl",), "should be a formula, such as `F dock & G !fire`")
+        try:
+            return {**data, "machine": RewardMachine.from_ltl(data["ltl"])}
+        except InputError as error:
+            raise KeyedError(("ltl",), str(error)) from None
 
     @field_validator("machine", mode="before")
     @classmethod

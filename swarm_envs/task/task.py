@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from swarm_envs.core.arrays import Array
 from swarm_envs.core.bodies.types import Arena
 from swarm_envs.core.consensus.types import Machine
 from swarm_envs.core.routes import UNREACHABLE
@@ -22,10 +23,11 @@ from swarm_envs.task.body import OneBody
 from swarm_envs.task.erg import compile_erg
 from swarm_envs.task.generated import GOAL, OBSTACLE
 from swarm_envs.task.grid import build_grid
-from swarm_envs.task.labelling import compile_labelling
+from swarm_envs.task.labelling import compile_labelling, conditions_met
 from swarm_envs.task.layout import ObservationLayout
 from swarm_envs.task.logic import compile_machine
 from swarm_envs.task.names import Names, Space
+from swarm_envs.task.possible import possible_labels
 from swarm_envs.task.shaping import NO_SHAPING, shaping_for_formations, shaping_for_one_body
 from swarm_envs.task.spec import TaskSpec
 
@@ -51,6 +53,7 @@ class Task:
         formulas = list(self.names.labels.values())
         self.labelling = compile_labelling(formulas, self.grid, spec.gossip.margin)
         self.features = self.labelling.names
+        self.has_timers = len(self.labelling.labeller.timers) > 0
         self.rules = self._compile_rules()
         self.success = self.rules.machine.success
         self.erg = compile_erg(spec.erg, self.names, self.grid) if spec.erg else None
@@ -65,7 +68,7 @@ class Task:
         space = Space(
             zones, variables=("x", "y"), inside=0.5, labels_every_zone=spec.scope == "agent"
         )
-        return Names(propositions, spec.machine, space)
+        return Names(propositions, spec, space)
 
     def _compile_rules(self) -> Rules:
         spec, grid, gossip = self.spec, self.grid, self.spec.gossip
@@ -102,6 +105,12 @@ class Task:
             own_machines=own_machines,
             labels_by_cell=own_machines or (spec.agents == 1 and not (spec.noise or gossip.margin)),
             cell_label=cell_label,
+            cell_conditions=conditions_met(
+                self.labelling.labeller._replace(margin=0.0),
+                self.labelling.features
+                if self.has_timers
+                else self.labelling.features[:, :0].copy(),
+            ),
             max_cycles=spec.max_cycles,
         )
 
@@ -116,6 +125,11 @@ class Task:
         return shaping_for_formations(spec, machine, self.itinerary)
 
     @cached_property
+    def possible_labels(self) -> Array | None:
+        agents = self.agents if self.spec.scope == "swarm" else 1
+        return possible_labels(self.labelling, self.grid, agents)
+
+    @cached_property
     def guards(self) -> Guards:
         labelling = self.labelling
         return Guards(
@@ -125,6 +139,7 @@ class Task:
             labelling.labeller,
             labelling.features.reshape(-1, self.grid.height, self.grid.width),
             agents=self.agents if self.spec.scope == "swarm" else None,
+            possible_labels=self.possible_labels,
         )
 
     @cached_property
@@ -150,8 +165,11 @@ class Task:
 
     @property
     def shortest_steps(self) -> int | None:
-        """Fewest steps to success as one body without slip, from the worst start cell."""
-        return self.body.shortest_steps
+        """Fewest steps to success as one body without slip, from the worst start cell.
+
+        None if there is no way, or if timers make it unknown.
+        """
+        return None if self.has_timers else self.body.shortest_steps
 
     def to_dict(self) -> dict[str, Any]:
         """The whole task as plain data that `load_task` accepts."""

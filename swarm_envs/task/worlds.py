@@ -21,6 +21,7 @@ def _axes(task: Task) -> dict[str, int]:
         "claim": task.grid.cells + 1 if solid or "neighbours" in task.spec.observe else 0,
         "stop": task.agents if solid else 0,
         "agent": task.agents,
+        "timer": len(task.rules.labeller.timers),
         "feature": len(task.features),
         "exchange": task.rules.channel.exchanges,
         "shaped": task.agents if task.rules.shaping.on else 0,

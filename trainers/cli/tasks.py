@@ -48,18 +48,25 @@ def check(
     draw: Annotated[
         Path | None, typer.Option(help="Also draw the machine: .png, .svg, .pdf or .dot.")
     ] = None,
+    write: Annotated[
+        Path | None, typer.Option(help="Also write the task, with its machine in place of ltl.")
+    ] = None,
     as_json: Json = False,
 ) -> Report:
     """Validate and describe a task, and name likely mistakes in it."""
     from swarm_envs.check import diagnosis
     from swarm_envs.machine.drawing import arrows
     from swarm_envs.render.text import map_text
+    from swarm_envs.support.documents import write_yaml
     from swarm_envs.task.loading import load_any_task
 
     loaded = load_any_task(task, **assignments(sets, "--set"))
     report, machine = diagnosis.check(loaded), loaded.machine
     if draw:
         machine.draw(draw)
+    if write:
+        keys = loaded.spec.model_dump(mode="json", exclude_unset=True)
+        _write_new(write, write_yaml(keys | {"machine": machine.to_dict()}))
     roles = {machine.start: " (start)"} | dict.fromkeys(machine.success, " (success)")
     roles |= dict.fromkeys(machine.failure, " (failure)")
     edges = [

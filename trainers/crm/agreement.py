@@ -94,7 +94,7 @@ def personal_policy(
 
     @cache
     def route(terrain: Terrain, state: int, post: int, target: int) -> Array:
-        safety = guards.goal(guards.to_stay_safe(state, target))
+        safety = guards.goal(guards.to_stay_safe(state, target), for_long=True)
         hazard = Search(guards, terrain, task.agents, Style().margin).hazard(safety, task.deadline)
         return terrain.moves_to(post, hazard)[None]
 

@@ -81,7 +81,7 @@ def _plans(
                 yield plan_alone(task, terrain, price, gamma), None
             if is_alone and tried[-1].verdict.success == 1:  # it paid the least penalty it could
                 return
-    if is_alone:
+    if is_alone and not task.has_timers:  # a plan for one body takes any visit for a long stay
         return
     for itinerary in _itineraries(task, terrain, gamma):
         if terrain.solid:

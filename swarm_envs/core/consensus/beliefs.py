@@ -20,6 +20,8 @@ def start_beliefs(agents: Consensus) -> None:
 @rule
 def start_belief(agents: Consensus, agent: int) -> None:
     agents.history[agent] = 0
+    for timer in range(len(agents.held)):
+        agents.held[timer, agent] = 0
     _adopt(agents, agent, START, 0)
 
 

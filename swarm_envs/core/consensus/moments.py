@@ -140,12 +140,26 @@ def _mark_conditions(labeller: Labeller, moments: Array, truth: bool, labels: Ar
 
 
 @rule
-def read_labels(labeller: Labeller, moments: Array, truth: bool, labels: Array) -> None:
-    """Label each column of `moments`: the true ones, or estimates, which keep the margin."""
-    _mark_conditions(labeller, moments, truth, labels)
+def label_conditions(labeller: Labeller, labels: Array, held: Array, stepped: bool) -> None:
+    """Turn bits of conditions into labels. Timers count on after a step, and else start afresh."""
+    for timer in range(len(held)):
+        bit, steps = 1 << labeller.timers[timer, 0], labeller.timers[timer, 1]
+        for column in range(len(labels)):
+            goes_on = stepped and decide(labeller.timed, timer, labels[column]) == 1
+            held[timer, column] = min(held[timer, column] + 1, steps) if goes_on else 0
+            labels[column] |= bit if held[timer, column] == steps else 0
     if not labeller.renames_only:
         for column in range(len(labels)):
             labels[column] = _label_of(labeller, labels[column])
+
+
+@rule
+def read_labels(
+    labeller: Labeller, moments: Array, truth: bool, labels: Array, held: Array, stepped: bool
+) -> None:
+    """Label each column of `moments`: the true ones, or estimates, which keep the margin."""
+    _mark_conditions(labeller, moments, truth, labels)
+    label_conditions(labeller, labels, held, stepped)
 
 
 @kernel

@@ -38,6 +38,8 @@ class Labeller(NamedTuple):
     label_table: Array  # [conditions' bits] where that is small, else empty
     renames_only: bool  # proposition i is condition i
     margin: float
+    timers: Array  # [timer, (condition, steps)] each `held`, after any that it contains
+    timed: Decision  # from conditions to whether each timer's own condition holds
 
 
 class Machine(NamedTuple):
@@ -74,3 +76,4 @@ class Consensus(NamedTuple):
     streak: Annotated[Array, np.uint32, "agent"]  # meetings in a row that agreed on that edge
     version: Annotated[Array, np.uint32, "agent"]  # confirmed transitions so far
     doubt: Annotated[Array, np.uint32, "agent"]  # steps of seeing an ending, less those of not
+    held: Annotated[Array, np.uint32, "timer", "agent"]  # steps in a row, on its own estimates

@@ -5,27 +5,28 @@ from collections import defaultdict
 import numpy as np
 
 from swarm_envs.core.arrays import Array
-from swarm_envs.core.consensus.types import NEAR, SUM
-from swarm_envs.task.labelling import as_labels, conditions_met
+from swarm_envs.core.consensus.types import NEAR, SUM, Labeller
+from swarm_envs.task.grid import Grid
+from swarm_envs.task.labelling import Labelling, as_labels, conditions_met
 from swarm_envs.task.logic import results
-from swarm_envs.task.mapless import MaplessTask
-from swarm_envs.task.task import Task
 
 _MOST_COMBINATIONS, _MOST_POINTS = 2**16, 2**22
 
 
-def possible_labels(task: Task) -> Array | None:
+def possible_labels(labelling: Labelling, grid: Grid, agents: int) -> Array | None:
     """Every label that can occur, and perhaps more. None if there are too many to list."""
-    if task.agents == 1 or task.spec.scope == "agent":
-        return np.unique(task.rules.cell_label[task.grid.free.ravel()])
-    labeller, combined = task.rules.labeller, np.zeros(1, np.int64)
+    labeller, combined = labelling.labeller, np.zeros(1, np.int64)
+    if agents == 1 and not len(labeller.timers):
+        return np.unique(labelling.cell_labels()[grid.free.ravel()])
     groups: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for bit, condition in enumerate(labeller.conditions):
         alone = condition["order"] == SUM  # it may hold or not, whatever the others do
         groups[condition["order"], bit if alone else condition["rows"][0]].append(bit)
     for (order, row), bits in groups.items():
         outcomes = (
-            _near_outcomes(task, bits) if order == NEAR else _outcomes(task, order, row, bits)
+            _near_outcomes(labeller, grid, bits)
+            if order == NEAR
+            else _outcomes(labelling, agents, order, row, bits)
         )
         if outcomes is None or len(combined) * len(outcomes) > _MOST_COMBINATIONS:
             return None
@@ -39,12 +40,12 @@ def _probes(cuts: Array, low: float, high: float) -> Array:
     return np.concatenate([points, (points[1:] + points[:-1]) / 2])
 
 
-def _outcomes(task: Task, order: int, row: int, bits: list[int]) -> Array:
+def _outcomes(labelling: Labelling, agents: int, order: int, row: int, bits: list[int]) -> Array:
     """Comparisons of one statistic, tried across the range that it can take."""
     if order == SUM:
         return np.array([0, 1 << bits[0]])
-    conditions, values = task.rules.labeller.conditions[bits], task.rules.features[row]
-    agents, low, high = task.agents, values.min(), values.max()
+    conditions, values = labelling.labeller.conditions[bits], labelling.features[row]
+    low, high = values.min(), values.max()
     ranges = {1: (low, high), 2: (0, (high - low) ** 2 / 4), 3: (-agents, agents), 4: (-2, agents)}
     probes = _probes(np.append(conditions["low"], conditions["high"]), *ranges[order])[:, None]
     holding = (conditions["low"] < probes) & (probes < conditions["high"])
@@ -53,13 +54,12 @@ def _outcomes(task: Task, order: int, row: int, bits: list[int]) -> Array:
     return np.unique(np.append(outcomes, 0) if undefined_without_variance else outcomes)
 
 
-def _near_outcomes(task: Task, bits: list[int]) -> Array | None:
+def _near_outcomes(labeller: Labeller, grid: Grid, bits: list[int]) -> Array | None:
     """`near` conditions, tried at every mean position where one of them can change."""
-    labeller = task.rules.labeller
     radii = np.unique(labeller.conditions["radius"][bits])
     xs, ys = (
         _probes(np.arange(size)[:, None] + np.append(radii, -radii), 0, size - 1)
-        for size in (task.grid.width, task.grid.height)
+        for size in (grid.width, grid.height)
     )
     if len(xs) * len(ys) > _MOST_POINTS:
         return None
@@ -69,9 +69,9 @@ def _near_outcomes(task: Task, bits: list[int]) -> Array | None:
     return ((found[:, None] >> np.arange(len(bits))) & 1) @ (1 << np.array(bits))
 
 
-def labels_in_any_arena(task: MaplessTask) -> Array | None:
+def labels_in_any_arena(labeller: Labeller) -> Array | None:
     """With no map to go by, each condition is taken to hold or not, whatever the others do."""
-    combinations = 2 ** len(task.labeller.conditions)
+    combinations = 2 ** len(labeller.conditions)
     if combinations > _MOST_COMBINATIONS:
         return None
-    return np.unique(as_labels(results(task.labeller.propositions, np.arange(combinations))))
+    return np.unique(as_labels(results(labeller.propositions, np.arange(combinations))))
