@@ -4,6 +4,7 @@ import argparse
 import platform
 
 from benchmarks import suites
+from benchmarks.like_for_like import like_for_like
 from benchmarks.rllib import rllib
 from benchmarks.weights import weights
 from trainers.evaluation.formatting import table
@@ -12,6 +13,7 @@ SUITES = {
     suite.__name__: suite
     for suite in (
         suites.headline,
+        like_for_like,
         suites.sizes,
         suites.stresses,
         suites.peers,
@@ -19,6 +21,7 @@ SUITES = {
         suites.wrapping,
         suites.cores,
         suites.scaling,
+        suites.waiting,
         suites.start_up,
         rllib,
         weights,

@@ -14,6 +14,7 @@ _HERE = Path(__file__).parent
 PEERS = {
     "magent2": ("magent2_battle.py", ["magent2==0.3.4"]),
     "pogema": ("pogema_soft.py", ["pogema==1.4.0"]),
+    "jax": ("jax_swarm.py", ["jax==0.10.2"]),
     "rlrm": ("rlrm_training.py", ["multiagent-rl-rm==0.2.0"]),
     "jaxmarl": ("jaxmarl_spread.py", ["jaxmarl==0.2.0", "jax==0.10.2"]),
     "vmas": ("vmas_spread.py", ["vmas==1.5.2", "torch==2.13.0"]),
@@ -46,7 +47,7 @@ def rate(work: Callable[[], int], seconds: float = 0.2) -> float:
     return statistics.median(rates)
 
 
-def peer_rate(name: str, **environment: str) -> float:
+def peer_rate(name: str, repeats: int = REPEATS, **environment: str) -> float:
     script, packages = PEERS[name]
     home = _HERE.parent / ".peers" / name
     if not (home / "installed").exists():
@@ -62,7 +63,7 @@ def peer_rate(name: str, **environment: str) -> float:
     command = [home / "bin/python", "-c", twice, _HERE / "peers" / script]
     outputs = (
         subprocess.check_output(command, env=os.environ | environment, stderr=subprocess.DEVNULL)
-        for _ in range(REPEATS)
+        for _ in range(repeats)
     )
     return statistics.median(float(output.split()[-1]) for output in outputs)
 

@@ -1,5 +1,6 @@
 """The suites. Each yields rows of a table."""
 
+import json
 import statistics
 import tempfile
 import time
@@ -198,6 +199,38 @@ def scaling() -> Rows:
             for command in ("check", task), train, ("render", run):
                 row[f"{command[0]} s"], row[f"{command[0]} MB"] = process_cost(*_SWARM, *command)
             yield row
+
+
+def waiting() -> Rows:
+    """Whole `swarm train` commands with no flags, beside the smallest one."""
+    zones = {(0, 0): "a", (0, 180): "b", (180, 90): "c"}
+    cells = np.full((200, 200), ".")
+    for (y, x), symbol in zones.items():
+        cells[y : y + 20, x : x + 20] = symbol
+    split = "F(share(a) > 0.4 & share(b) > 0.4 & F share(c) > 0.8)"
+    tasks = {
+        "the smallest: one agent, three cells": {"map": "S.g", "agents": 1, "ltl": "F g"},
+        "5,000 scattered agents": load_task(SCATTERED, agents=5_000).to_dict(),
+        "300 states": work.tour(side=12, stops=6, states=300, slip=0.1, max_cycles=8_000),
+        "200x200 split, 10,000 agents": {
+            "map": "\n".join(map("".join, cells)),
+            "agents": 10_000,
+            "slip": 0.05,
+            "max_cycles": 1_000,
+            "ltl": split,
+        },
+    }
+    smallest = 0.0
+    for name, keys in tasks.items():
+        with tempfile.TemporaryDirectory() as folder:
+            (task := Path(folder, "task.yaml")).write_text(write_yaml(keys), "utf-8")
+            if not smallest:
+                process_cost(*_SWARM, "train", task, "--out", f"{folder}/compiling")
+            seconds, megabytes = process_cost(*_SWARM, "train", task, "--out", f"{folder}/run")
+            result = json.loads(Path(folder, "run/result.json").read_text())
+        smallest = smallest or seconds
+        figures = {"seconds": seconds, "x smallest": seconds / smallest, "MB": megabytes}
+        yield {"task": name, **figures, **{k: result[k] for k in ("env_steps", "success_rate")}}
 
 
 def start_up() -> Rows:

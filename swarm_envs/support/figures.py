@@ -1,6 +1,8 @@
 """Matplotlib figures in one style, with no global state and no window."""
 
+import logging
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from swarm_envs.support.errors import InputError, unknown
+from swarm_envs.support.errors import InputError, shorten, unknown
 from swarm_envs.support.files import Target, replacing
 
 _STYLE: Any = {
@@ -22,6 +24,7 @@ _STYLE: Any = {
     "axes.formatter.use_mathtext": False,
     "legend.frameon": False,
 }
+_GLYPH, _LOG = re.compile(r"Glyph (\d+) "), logging.getLogger(__name__)
 _FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -31,8 +34,8 @@ def figure(target: Target, width: float, height: float) -> Iterator[Figure]:
     suffix = Path(target).suffix.lower() if isinstance(target, str | os.PathLike) else ".png"
     if suffix not in _FORMATS:
         raise InputError(f"{target}: {unknown('picture format', suffix, _FORMATS)}")
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing from")
         canvas = Figure((width, height), dpi=110)
         yield canvas
         if isinstance(target, str | os.PathLike):
@@ -40,3 +43,8 @@ def figure(target: Target, width: float, height: float) -> Iterator[Figure]:
                 canvas.savefig(file, format=suffix[1:])
         else:
             canvas.savefig(target, format="png")
+    if missing := sorted(
+        {chr(int(code)) for one in caught for code in _GLYPH.findall(str(one.message))}
+    ):
+        signs = shorten("".join(missing))
+        _LOG.warning("warning: the font lacks %s, so a figure shows boxes there", signs)

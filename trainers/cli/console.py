@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from functools import wraps
+from threading import Event, Thread
 from typing import Annotated, Any
 
 import typer
@@ -28,8 +29,12 @@ Params = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with what is in --out.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Runs at once. The default is every core.")]
+Tensorboard = Annotated[
+    bool, typer.Option("--tensorboard", help="Also write TensorBoard events when it ends.")
+]
 Report = tuple[Mapping[str, Any], str]
 
+_LONGEST_SILENCE = 30.0  # seconds
 _BAD_PATH = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG)
 
 
@@ -71,7 +76,10 @@ def assignments(items: list[str] | None, option: str) -> dict[str, Any]:
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[..., None]]:
-    """Yields `update(done, total, note)`. Without a terminal it prints a line each tenth."""
+    """Yields `update(done, total, note)`.
+
+    Without a terminal it prints a line for each tenth, and one whenever work has long been silent.
+    """
     from rich import progress as bars
     from rich.console import Console
 
@@ -87,6 +95,13 @@ def progress(title: str) -> Iterator[Callable[..., None]]:
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         line = bar.add_task(title, total=None, note="starting; the first run compiles")
+        finished = Event()
+
+        def show_life() -> None:
+            wait, [task] = 1.0, bar.tasks
+            while not finished.wait(wait):
+                print(f"{title}: {task.elapsed:.0f} s  {task.fields['note']}", file=sys.stderr)
+                wait = min(3 * wait, _LONGEST_SILENCE)
 
         def update(done: int, total: int, note: str = "") -> None:
             bar.update(line, completed=done, total=total, note=note)
@@ -94,4 +109,9 @@ def progress(title: str) -> Iterator[Callable[..., None]]:
                 tenths.add(tenth)
                 print(f"{title}: {done:,} of {total:,}  {note}".rstrip(), file=sys.stderr)
 
-        yield update
+        if not console.is_terminal:
+            Thread(target=show_life, daemon=True).start()
+        try:
+            yield update
+        finally:
+            finished.set()

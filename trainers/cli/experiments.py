@@ -16,6 +16,7 @@ from trainers.cli.console import (
     Resume,
     Sets,
     TaskArgument,
+    Tensorboard,
     assignments,
     progress,
     reporting,
@@ -41,20 +42,45 @@ def compare(
     out: Out = None,
     sets: Sets = None,
     params: Params = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="A curve's name: one for each --algo, in order.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(help="To draw: success_rate, failure_rate, mean_return or mean_steps."),
+    ] = None,
+    eval_every: Annotated[
+        int | None, typer.Option(min=1, help="By default the gaps widen as training goes on.")
+    ] = None,
+    tensorboard: Tensorboard = False,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> Report:
     """Train several algorithms and seeds, and draw curves with confidence bands."""
+    from swarm_envs.support.errors import InputError
     from swarm_envs.task.loading import load_task
     from trainers.experiments import comparison
 
     loaded, shared = load_task(task, **assignments(sets, "--set")), assignments(params, "--param")
     entries = {}
-    for text in algo:
+    if label and not len(label) == len(set(label)) == len(algo):
+        raise InputError(f"give {len(algo)} different --label options, one for each --algo")
+    for shown, text in zip(label or algo, algo, strict=True):
         name, _, own = text.partition(":")
-        entries[text] = name, shared | assignments(own.split(",") if own else None, "--algo")
+        entries[shown] = name, shared | assignments(own.split(",") if own else None, "--algo")
     with progress("runs") as update:
-        result = comparison.compare(loaded, entries, seeds, steps, out, jobs, update)
+        result = comparison.compare(
+            loaded,
+            entries,
+            seeds,
+            steps,
+            out,
+            jobs,
+            update,
+            metric=metric,
+            eval_every=eval_every,
+            tensorboard=tensorboard,
+        )
     return result, f"{table(result['summary'])}\n\nWrote {result['out']}"
 
 

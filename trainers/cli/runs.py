@@ -11,6 +11,7 @@ from trainers.cli.console import (
     Report,
     Resume,
     Sets,
+    Tensorboard,
     assignments,
     progress,
     reporting,
@@ -18,7 +19,7 @@ from trainers.cli.console import (
 from trainers.evaluation.formatting import fields
 
 app = typer.Typer()
-Run = Annotated[Path, typer.Argument(help="A run folder, a policy file or an RLlib checkpoint.")]
+Run = Annotated[Path, typer.Argument(help="A run or sweep folder, a policy file or a checkpoint.")]
 OtherTask = Annotated[
     str | None, typer.Option("--task", help="Use a variant of the policy's task.")
 ]
@@ -37,7 +38,7 @@ def train(
         str | None, typer.Option(help="The default is swarm-crm, or erg-q for an ERG task.")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=0, help="The default depends on the algorithm.")
+        int | None, typer.Option(min=0, help="By default, until solved and no longer improving.")
     ] = None,
     seed: Seed = None,
     out: Annotated[
@@ -53,6 +54,7 @@ def train(
     checkpoint_seconds: Annotated[
         float, typer.Option(min=0, help="Time between checkpoints.")
     ] = 30,
+    tensorboard: Tensorboard = False,
     as_json: Json = False,
 ) -> Report:
     """Train, evaluate and write a run folder."""
@@ -67,7 +69,10 @@ def train(
     with progress("training") as update:
 
         def show(session: Any, budget: int) -> None:
-            update(session.learner.steps, budget, f"success {session.rows[-1]['success_rate']:.0%}")
+            row, can_succeed = session.rows[-1], session.learner.task.success.any()
+            note = f"success {row['success_rate']:.0%}"
+            note = note if can_succeed else f"return {row['mean_return']:.3g}"
+            update(session.learner.steps, budget, note)
 
         result = training.train(
             task,
@@ -81,6 +86,7 @@ def train(
             eval_every=eval_every,
             eval_episodes=eval_episodes,
             checkpoint_seconds=checkpoint_seconds,
+            tensorboard=tensorboard,
             on_progress=show,
             on_warning=warn,
         )
@@ -113,8 +119,9 @@ def evaluate(
     from trainers.evaluation.advice import advise
 
     policy, seed = _policy(run, task, sets, trust_pickle), _seed(run, seed)
-    result = scores.describe(policy.task) | scores.evaluate(policy, episodes, seed)
-    result["warnings"] = warnings(policy.task) + advise(policy, result, episodes, seed)
+    with progress("evaluating"):
+        result = scores.describe(policy.task) | scores.evaluate(policy, episodes, seed)
+        result["warnings"] = warnings(policy.task) + advise(policy, result, episodes, seed)
     return result, _text(result)
 
 
@@ -140,7 +147,8 @@ def render(
     out = out or (run if run.is_dir() else run.parent) / "render.gif"
     if out.suffix.lower() != ".gif":
         raise InputError(f"{out}: the animation's name must end in .gif")
-    result = {"out": str(out), "steps": write_gif(policy, out, _seed(run, seed))}
+    with progress("drawing"):
+        result = {"out": str(out), "steps": write_gif(policy, out, _seed(run, seed))}
     return result, fields(result)
 
 
@@ -148,8 +156,10 @@ def _policy(run: Path, task: str | None, sets: list[str] | None, trust_pickle: b
     from swarm_envs.support.errors import InputError
     from trainers.base.loading import load_policy
     from trainers.base.policy import POLICY_FILE, Policy
+    from trainers.runs.sweeps import best_checkpoint
 
     policy: Policy
+    run = best_checkpoint(run)
     if (run / POLICY_FILE).exists() or not (run / "class_and_ctor_args.pkl").exists():
         policy = load_policy(run)
     elif trust_pickle:

@@ -12,6 +12,7 @@ from trainers.cli.console import (
     Sets,
     TaskArgument,
     assignments,
+    progress,
     reporting,
 )
 from trainers.evaluation.formatting import fields, table
@@ -61,7 +62,8 @@ def check(
     from swarm_envs.task.loading import load_any_task
 
     loaded = load_any_task(task, **assignments(sets, "--set"))
-    report, machine = diagnosis.check(loaded), loaded.machine
+    with progress("checking"):
+        report, machine = diagnosis.check(loaded), loaded.machine
     if draw:
         machine.draw(draw)
     if write:

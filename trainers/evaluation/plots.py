@@ -11,7 +11,14 @@ from swarm_envs.render.colours import STRONG
 from swarm_envs.support.figures import figure
 from swarm_envs.support.files import Target
 from swarm_envs.task.task import Task
+from trainers.evaluation.scores import usual_metric
 
+METRICS = {
+    "success_rate": "Greedy success within the deadline",
+    "failure_rate": "Episodes that end in failure",
+    "mean_return": "Reward in an episode",
+    "mean_steps": "Steps an episode",
+}
 _DASHES = ("-", "--", "-.", ":")
 
 
@@ -25,15 +32,19 @@ class Band(NamedTuple):
 def write_curve(target: Target, rows: Sequence[Mapping[str, Any]], task: Task, algo: str) -> None:
     steps = [row["env_steps"] for row in rows]
     with figure(target, 9, 3.6) as canvas:
-        success, length = canvas.subplots(1, 2)
+        metric = usual_metric(task)
+        success = canvas.add_subplot(1, 2 if task.success.any() else 1, 1)
         canvas.subplots_adjust(0.08, 0.15, 0.97, 0.87, wspace=0.25)
         swarm = f"{task.agents:,} agents" if task.agents > 1 else "1 agent"
         canvas.suptitle(f"{algo} on {task.name}, {swarm}")
-        success.plot(steps, [row["success_rate"] for row in rows], ".-", color=STRONG[0])
+        success.plot(steps, [row[metric] for row in rows], ".-", color=STRONG[0])
+        _metric_axes(success, metric, steps[-1])
+        if not task.success.any():  # every episode is as long, so there is one thing to show
+            return
         luck = rows[-1]["random_success_rate"]
         success.axhline(luck, color=STRONG[7], linestyle="--", label="random moves")
         success.legend(loc="center right")
-        _success_axes(success, steps[-1])
+        length = canvas.add_subplot(1, 2, 2)
         length.plot(steps, [row["mean_steps"] for row in rows], ".-", color=STRONG[0])
         length.axhline(task.deadline, color=STRONG[1], linestyle=":", label="deadline")
         if task.shortest_steps:
@@ -43,7 +54,9 @@ def write_curve(target: Target, rows: Sequence[Mapping[str, Any]], task: Task, a
         _steps_axis(length, steps[-1])
 
 
-def write_bands(target: Target, bands: Mapping[str, Band], title: str) -> None:
+def write_bands(
+    target: Target, bands: Mapping[str, Band], title: str, metric: str = "success_rate"
+) -> None:
     """One curve for each name, with its confidence band."""
     with figure(target, 8.5, 4) as canvas:
         axes = canvas.subplots()
@@ -55,22 +68,26 @@ def write_bands(target: Target, bands: Mapping[str, Band], title: str) -> None:
             axes.fill_between(
                 band.steps, band.low, band.high, color=colour, alpha=0.15, linewidth=0
             )
-        _success_axes(axes, max(int(band.steps[-1]) for band in bands.values()))
+        _metric_axes(axes, metric, max(int(band.steps[-1]) for band in bands.values()))
         axes.set_title(title)
         axes.legend(lines, list(bands), loc="center left", bbox_to_anchor=(1.01, 0.5), fontsize=9)
 
 
-def _success_axes(axes: Axes, last_step: int) -> None:
-    axes.set(ylabel="Greedy success within the deadline", ylim=(-0.03, 1.03))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+def _metric_axes(axes: Axes, metric: str, last_step: int) -> None:
+    axes.set_ylabel(METRICS[metric])
+    if metric.endswith("_rate"):
+        axes.set_ylim(-0.03, 1.03)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     _steps_axis(axes, last_step)
 
 
 def _steps_axis(axes: Axes, last_step: int) -> None:
-    logarithmic = last_step > 2_000
+    logarithmic = last_step > 500
     if logarithmic:
-        axes.set_xscale("symlog", linthresh=100, linscale=0.3)
+        axes.set_xscale("symlog", linthresh=10, linscale=0.3)
         axes.xaxis.set_minor_locator(NullLocator())
+        powers = (10**power for power in range(1, 19))
+        axes.set_xticks([0, *(tick for tick in powers if 2 * tick <= last_step), last_step])
     axes.set(
         xlabel="Training steps (log scale)" if logarithmic else "Training steps",
         xlim=(0, max(last_step, 1)),

@@ -18,6 +18,8 @@ from trainers.base.rollout import batches, rollout
 
 EPISODES = 100
 SOLVED, HELD_FOR = 0.95, 4
+_EARLY = (10, 20, 50)
+_FEWEST_STEPS, _GAIN = 1_000, 0.02
 
 
 def evaluate(
@@ -117,9 +119,33 @@ def _always_the_same(task: Task) -> bool:
 
 
 def next_evaluation(step: int, every: int | None = None) -> int:
-    """Every 100 steps up to 1,000, then 18 times for each tenfold. It ignores the budget."""
+    """At 10, 20 and 50, every 100 up to 1,000, then 18 times for each tenfold.
+
+    It ignores the budget.
+    """
+    if not every and step < _EARLY[-1]:
+        return next(early for early in _EARLY if early > step)
     gap = every or max(100, 10 ** (len(str(step)) - 1) // 2)
     return (step // gap + 1) * gap
+
+
+def usual_metric(task: Task) -> str:
+    """A task that never ends has no success to measure."""
+    return "success_rate" if task.success.any() else "mean_return"
+
+
+def has_settled(rows: Sequence[dict[str, Any]]) -> bool:
+    """Solved throughout the second half of training, with no gain worth the name in it."""
+    last = rows[-1]
+    if last["env_steps"] < _FEWEST_STEPS or len(rows) < HELD_FOR:
+        return False
+    half_way = max(n for n, row in enumerate(rows) if 2 * row["env_steps"] <= last["env_steps"])
+    first = rows[half_way]
+    return bool(
+        all(row["success_rate"] >= SOLVED for row in rows[min(half_way, len(rows) - HELD_FOR) :])
+        and last["mean_return"] <= first["mean_return"] + _GAIN * abs(first["mean_return"])
+        and last["mean_steps"] >= (1 - _GAIN) * first["mean_steps"]
+    )
 
 
 def steps_to_solve(rows: Sequence[dict[str, Any]]) -> int | None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
+from swarm_envs.support.errors import InputError, unknown
 from swarm_envs.support.files import write_text
 from swarm_envs.task.task import Task
 from trainers.base.algorithms import ALGORITHMS, make_learner
-from trainers.evaluation.plots import Band, write_bands
+from trainers.evaluation.plots import METRICS, Band, write_bands
+from trainers.evaluation.scores import usual_metric
+from trainers.runs.events import EVENTS, write_events
 from trainers.runs.folder import claimed, csv_text, unused_folder, write_json
 from trainers.runs.records import Rows, versions
 from trainers.runs.session import Session
@@ -28,9 +32,9 @@ class Trial(NamedTuple):
     result: dict[str, Any]
 
 
-def run_trial(task: Task, entry: Entry, seed: int, steps: int) -> Trial:
+def run_trial(task: Task, entry: Entry, seed: int, steps: int, every: int | None = None) -> Trial:
     """The same numbers as `swarm train` gives, with no files."""
-    session = Session(make_learner(task, entry[0], seed, entry[1]))
+    session = Session(make_learner(task, entry[0], seed, entry[1]), every)
     for _ in session.run(steps):
         pass
     return Trial(session.rows, session.result())
@@ -56,15 +60,26 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     on_progress: OnProgress = lambda done, total: None,
+    *,
+    metric: str | None = None,
+    eval_every: int | None = None,
+    tensorboard: bool = False,
 ) -> dict[str, Any]:
-    """Every entry gets the same channel, the same budget, and seeds 0 to `seeds - 1`."""
+    """Every entry gets the same channel, the same budget, and seeds 0 to `seeds - 1`.
+
+    `entries` maps each curve's label to an algorithm and its parameters.
+    """
+    if (metric := metric or usual_metric(task)) not in METRICS:
+        raise InputError(unknown("metric", metric, METRICS))
     for algo, params in entries.values():
         make_learner(task, algo, 0, params).advance(0)  # refuses bad input, and compiles once
     steps = steps or max(ALGORITHMS[algo].steps for algo, _ in entries.values())
     folder = unused_folder(f"{task.name}-compare") if out is None else Path(out)
     with claimed(folder, resuming=False):
         calls = [
-            partial(run_trial, task, e, s, steps) for e in entries.values() for s in range(seeds)
+            partial(run_trial, task, e, s, steps, eval_every)
+            for e in entries.values()
+            for s in range(seeds)
         ]
         done = iter(in_parallel(calls, jobs, on_progress))
         trials = {name: [next(done) for _ in range(seeds)] for name in entries}
@@ -76,25 +91,32 @@ def compare(
             for row in trial.rows
         ]
         described = {"entries": entries, "seeds": seeds, "steps": steps, "task": task.to_dict()}
+        described["eval_every"] = eval_every
         write_json(folder / "comparison.json", described | {"versions": versions()})
         write_text(folder / "summary.csv", csv_text(table))
         write_text(folder / "curves.csv", csv_text(curves))
         title = f"{task.name}: mean of {seeds} seeds, with 95% bands"
-        write_bands(folder / "curves.png", {name: band(own) for name, own in trials.items()}, title)
+        bands = {name: band(own, metric) for name, own in trials.items()}
+        for file in "curves.png", "curves.pdf":
+            write_bands(folder / file, bands, title, metric)
+        for number, (name, own) in enumerate(trials.items() if tensorboard else (), 1):
+            safe_name = re.sub(r"[^\w=.-]+", "_", name)[:60]
+            for seed, trial in enumerate(own):
+                write_events(folder / EVENTS / f"{number}-{safe_name}" / f"seed-{seed}", trial.rows)
     return {"task": task.name, "steps": steps, "summary": table, "out": str(folder)}
 
 
-def band(trials: Sequence[Trial]) -> Band:
-    """Mean success with a 95% percentile bootstrap over seeds."""
-    success = np.array([[row["success_rate"] for row in trial.rows] for trial in trials])
-    low = high = success[0]
+def band(trials: Sequence[Trial], metric: str = "success_rate") -> Band:
+    """The mean, with a 95% percentile bootstrap over seeds."""
+    values = np.array([[row[metric] for row in trial.rows] for trial in trials])
+    low = high = values[0]
     if len(trials) > 1:
         from scipy.stats import bootstrap
 
         low, high = bootstrap(
-            [success], np.mean, n_resamples=_RESAMPLES, method="percentile", rng=0
+            [values], np.mean, n_resamples=_RESAMPLES, method="percentile", rng=0
         ).confidence_interval
-    return Band([row["env_steps"] for row in trials[0].rows], success.mean(0), low, high)
+    return Band([row["env_steps"] for row in trials[0].rows], values.mean(0), low, high)
 
 
 def summary(trials: Sequence[Trial]) -> dict[str, Any]:
@@ -112,6 +134,7 @@ def summary(trials: Sequence[Trial]) -> dict[str, Any]:
         "success_high": float(curve.high[-1]),
         "random_success_rate": float(np.mean([t.result["random_success_rate"] for t in trials])),
         "mean_steps": float(np.mean([trial.result["mean_steps"] for trial in trials])),
+        "mean_return": float(np.mean([trial.result["mean_return"] for trial in trials])),
     }
 
 

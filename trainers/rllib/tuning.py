@@ -17,12 +17,13 @@ from swarm_envs.support.errors import InputError
 from swarm_envs.support.files import write_text
 from swarm_envs.task.loading import load_task
 from trainers.evaluation.plots import Band, write_bands
+from trainers.evaluation.scores import usual_metric
 from trainers.rllib.cluster import start_ray
 from trainers.rllib.configs import CONFIGS
 from trainers.rllib.envs import SwarmMultiAgentEnv
 from trainers.runs.folder import claimed, csv_text, record_or_match
 from trainers.runs.migrations import as_stored, task_as_trained
-from trainers.runs.sweeps import Search, Sweep
+from trainers.runs.sweeps import RANKING, Search, Sweep
 
 _FIGURES = (
     "success_area",
@@ -205,7 +206,7 @@ def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
         varied.append("learner")
     if spec.seeds > 1:
         varied.append("seed")
-    rows, bands = [], {}
+    rows, bands, metric = [], {}, usual_metric(sweep.task)
     for rank, result in enumerate(results, 1):
         settings = {name: result.config[name] for name in varied}
         figures = {name: result.metrics.get(name) for name in _FIGURES}
@@ -217,12 +218,11 @@ def _ranked(sweep: Sweep, results: list[Any], out: Path) -> dict[str, Any]:
             shown = ", ".join(
                 f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items()
             )
-            success = np.array(curve["success_rate"])
-            bands[f"{rank}. {shown}"] = Band(
-                np.array(curve["env_steps"]), success, success, success
-            )
-    write_text(out / "ranking.csv", csv_text(rows))
-    write_bands(out / "sweep.png", bands, f"{sweep.name}: the best trials on {sweep.task.name}")
+            values = np.array(curve[metric])
+            bands[f"{rank}. {shown}"] = Band(np.array(curve["env_steps"]), values, values, values)
+    write_text(out / RANKING, csv_text(rows))
+    title = f"{sweep.name}: the best trials on {sweep.task.name}"
+    write_bands(out / "sweep.png", bands, title, metric)
     return {
         "trials": rows,
         "plot": str(out / "sweep.png"),

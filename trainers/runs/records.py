@@ -34,6 +34,7 @@ class RunConfig(Model):
     algo: str
     seed: int = Field(ge=0)
     steps: int = Field(ge=0, lt=FOREVER)
+    until_settled: bool = False  # stop before `steps` once the policy is solved and settled
     eval_every: int | None = Field(ge=1)
     eval_episodes: int = Field(ge=1, le=10**7)
     params: dict[str, Any]

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from swarm_envs.core.arrays import digest_of
 from trainers.base.learner import Learner
 from trainers.evaluation.scores import (
     EPISODES,
     describe,
     evaluate,
+    has_settled,
     next_evaluation,
     random_success_rate,
     steps_to_solve,
@@ -29,8 +31,9 @@ class Session:
         self.rows: Rows = []
         self.seconds = 0.0
         self._slice = 1
+        self._scored: bytes | None = None
 
-    def run(self, steps: int) -> Iterator[None]:
+    def run(self, steps: int, until_settled: bool = False) -> Iterator[None]:
         """Train up to `steps` in all. At each yield, and after Ctrl-C, it is safe to save."""
         learner = self.learner
         learner.advance(0)  # compiles, outside the clock
@@ -47,7 +50,7 @@ class Session:
             due = self._on_schedule(learner.steps) or learner.steps >= steps
             if due and not (self.rows and self.rows[-1]["env_steps"] == learner.steps):
                 self.rows.append(self._evaluation())
-            if learner.steps >= steps:
+            if learner.steps >= steps or (until_settled and has_settled(self.rows)):
                 return
             self._train(min(next_evaluation(learner.steps, self._every), steps) - learner.steps)
             yield
@@ -68,7 +71,12 @@ class Session:
         learner = self.learner
         counts: dict[str, Any] = {"env_steps": learner.steps, "episodes": learner.episodes}
         counts["bytes_per_agent"] = learner.bytes_per_agent
-        return counts | evaluate(learner.policy(), self._episodes, learner.seed)
+        policy = learner.policy()
+        # The episodes are always the same, so an unchanged plan has an unchanged score.
+        key = digest_of(*policy.arrays().values()) if learner.plans else None
+        if key is None or key != self._scored:
+            self._scored, self._scores = key, evaluate(policy, self._episodes, learner.seed)
+        return counts | self._scores
 
     def result(self) -> dict[str, Any]:
         learner = self.learner

@@ -1,5 +1,6 @@
 """Sweep files: their keys, and their validation, which needs no Ray."""
 
+import csv
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -10,6 +11,7 @@ import tune_configs
 from swarm_envs.machine.spec import listed
 from swarm_envs.support.documents import read_yaml
 from swarm_envs.support.errors import InputError, KeyedError, unknown
+from swarm_envs.support.files import read_text
 from swarm_envs.support.models import Model, validate
 from swarm_envs.support.overrides import merged, nested
 from swarm_envs.task.loading import load_task, task_names
@@ -76,7 +78,11 @@ class SweepSpec(Model):
     scheduler: Literal["none", "asha", "pbt"] = "none"
     """Stop weak trials early (asha), or replace them with changed copies of strong ones (pbt)."""
     metric: Literal["success_area", "success_rate", "mean_return"] = "success_area"
-    """What ranks the trials. success_area is the mean success over a trial's iterations."""
+    """What ranks the trials. success_area is the mean success over a trial's iterations.
+    For a task that never ends, the default is mean_return."""
+
+
+RANKING = "ranking.csv"
 
 
 class Sweep(NamedTuple):
@@ -142,3 +148,16 @@ def _checked(spec: SweepSpec, task: Task) -> SweepSpec:
                 ("scheduler",), "pbt copies whole trials, so it takes no grid or seeds"
             )
     return spec.model_copy(update={"params": params})
+
+
+def best_checkpoint(folder: Path) -> Path:
+    """Of a finished sweep. Any other path is returned as it is."""
+    if not (folder / RANKING).is_file():
+        return folder
+    ranked = csv.DictReader(read_text(folder / RANKING).splitlines())
+    if not (stored := next(ranked, {}).get("checkpoint")):
+        raise InputError(f"{folder / RANKING} is damaged: it names no checkpoint")
+    # The folder may have been moved since, so its own copy comes first.
+    parts = Path(stored).parts
+    inside = (folder.joinpath(*parts[-depth:]) for depth in range(2, len(parts)))
+    return next((path for path in inside if path.is_dir()), Path(stored))

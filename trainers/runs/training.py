@@ -17,6 +17,7 @@ from trainers.base.policy import POLICY_FILE
 from trainers.evaluation.advice import advise
 from trainers.evaluation.animation import write_gif
 from trainers.evaluation.scores import EPISODES
+from trainers.runs.events import EVENTS, write_events
 from trainers.runs.folder import (
     ANIMATION,
     CONFIG,
@@ -49,11 +50,13 @@ def train(
     eval_every: int | None = None,
     eval_episodes: int | None = None,
     checkpoint_seconds: float = 30.0,
+    tensorboard: bool = False,
     on_progress: OnProgress = lambda session, steps: None,
     on_warning: Callable[[str], None] = lambda text: None,
 ) -> dict[str, Any]:
     """Train, evaluate, write a run folder and return what `swarm train --json` prints.
 
+    Without `steps`, it stops once the policy is solved and no longer improving.
     When resuming, whatever is left out is taken from the run, and only `steps` may differ.
     """
     require_folder(out, resume)
@@ -84,7 +87,7 @@ def train(
         (folder / RESULT).unlink(missing_ok=True)
         saved = time.monotonic()
         try:
-            for _ in session.run(config.steps):
+            for _ in session.run(config.steps, config.until_settled):
                 on_progress(session, config.steps)
                 if time.monotonic() - saved >= checkpoint_seconds:
                     _save(folder, session, config)
@@ -95,13 +98,14 @@ def train(
                 f"saved; go on with: swarm train --resume --out {folder}"
             ) from None
         _save(folder, session, config)
-        return _finish(folder, session, config, warnings)
+        return _finish(folder, session, config, warnings, tensorboard)
 
 
 def _fresh(task: Task, params: Mapping[str, Any] | None, given: dict[str, Any]) -> RunConfig:
     algo = given.get("algo") or default_algorithm(task)
     data = {"params": resolve_params(algo, params).model_dump(), "task": task.to_dict()}
     defaults = {"algo": algo, "seed": 0, "steps": ALGORITHMS[algo].steps}
+    defaults["until_settled"] = "steps" not in given
     return validate(
         RunConfig, data | defaults | {"eval_every": None, "eval_episodes": EPISODES} | given
     )
@@ -116,6 +120,7 @@ def _resumed(
 ) -> RunConfig:
     was = stored.model_dump()
     now = was | given
+    was["until_settled"] = now["until_settled"] = stored.until_settled and "steps" not in given
     if task is not None or overrides:
         now["task"] = as_stored(load_task(task or stored.task, **overrides), stored.task)
     if params:
@@ -135,7 +140,7 @@ def _save(folder: Path, session: Session, config: RunConfig) -> None:
 
 
 def _finish(
-    folder: Path, session: Session, config: RunConfig, warnings: list[str]
+    folder: Path, session: Session, config: RunConfig, warnings: list[str], tensorboard: bool
 ) -> dict[str, Any]:
     from trainers.evaluation.plots import write_curve
 
@@ -145,6 +150,10 @@ def _finish(
     write_gif(policy, folder / ANIMATION, learner.seed)
     result = {"algo": config.algo, **session.result(), "out": str(folder)}
     advice = advise(policy, result, config.eval_episodes, config.seed, (config.algo, learner))
+    if learner.steps < config.steps:
+        result["stopped"] = "early: solved, and no longer improving (--steps trains for longer)"
+    if tensorboard:
+        write_events(folder / EVENTS, session.rows)
     result["warnings"] = [*warnings, *learner.warnings(), *advice]
     write_json(folder / RESULT, result)
     return result
