@@ -57,9 +57,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_task_page_matches_the_task_files():
-    page = runpy.run_path(ROOT / "docs/write_tasks_page.py")["page"]()
-    assert (ROOT / "docs/tasks.md").read_text() == page
+@pytest.mark.parametrize("name", ["tasks", "reference"])
+def test_generated_pages_are_current(name):
+    page = runpy.run_path(ROOT / f"docs/write_{name}_page.py")["page"]()
+    assert (ROOT / f"docs/{name}.md").read_text() == page
 
 
 def example(name, *arguments):

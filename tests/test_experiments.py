@@ -121,3 +121,24 @@ def test_the_benchmarks_count_the_work_that_they_do():
         == workloads.parallel_steps(task, workloads.OnlyDicts(task))()
         == 10_000
     )
+
+
+def test_compare_takes_labels_a_metric_and_a_gap(swarm):
+    command = (
+        "compare",
+        "PickupDelivery-v0",
+        "--algo",
+        "q",
+        "--seeds",
+        1,
+        "--steps",
+        60,
+        "--jobs",
+        1,
+    )
+    options = "--label", "../plain", "--metric", "mean_steps", "--eval-every", 30, "--tensorboard"
+    assert swarm(*command, *options, "--out", "out")["summary"][0]["algo"] == "../plain"
+    assert len(Path("out/curves.csv").read_text().splitlines()) == 4
+    assert Path("out/curves.pdf").read_bytes().startswith(b"%PDF")
+    assert len(list(Path("out/tensorboard").glob("*/seed-0/events*"))) == 1
+    assert "unknown metric" in swarm.refusal(*command, "--metric", "speed")

@@ -213,3 +213,14 @@ def test_the_figures_of_a_score_have_their_closed_forms():
     assert [
         scores[key] for key in ("success_rate", "failure_rate", "mean_return")
     ] == pytest.approx([0.1] * 3, abs=0.01)
+
+
+def test_without_steps_training_stops_once_solved_and_a_resume_adds_nothing(swarm):
+    first = swarm("train", "PickupDeliveryScattered-v0", "--out", "run", "--tensorboard")
+    assert first["success_rate"] >= 0.95
+    assert (first["env_steps"], "solved" in first["stopped"]) == (1000, True)
+    [events] = Path("run/tensorboard").iterdir()
+    assert b"success_rate" in events.read_bytes()
+    assert swarm("train", "--resume", "--out", "run")["env_steps"] == 1000
+    longer = swarm("train", "--resume", "--out", "run", "--steps", 3000)
+    assert (longer["env_steps"], "stopped" in longer) == (3000, False)

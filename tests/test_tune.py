@@ -54,9 +54,7 @@ def test_every_shipped_sweep_runs(name, swarm):
     assert len(ranked) > 1
     assert ranked == sorted(ranked, reverse=True)
     assert Path(result["plot"]).stat().st_size
-    assert (
-        swarm("eval", result["best_checkpoint"])["mean_steps"] == result["trials"][0]["mean_steps"]
-    )
+    assert swarm("eval", result["out"])["mean_steps"] == result["trials"][0]["mean_steps"]
 
 
 @pytest.mark.parametrize(

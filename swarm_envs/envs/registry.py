@@ -14,7 +14,11 @@ from swarm_envs.task.loading import TaskLike, load_task, task_names
 
 
 def parallel_env(task: TaskLike, render_mode: str | None = None, **overrides: Any) -> SwarmEnv:
-    """A PettingZoo Parallel environment. Overrides are the task file's keys."""
+    """A PettingZoo Parallel environment.
+
+    `task` is a built-in name, a task file, a mapping of its keys or a `Task`. Overrides are those
+    keys too, as in `agents=200` or `gossip={"loss": 0.3}`.
+    """
     return SwarmEnv(load_task(task, **overrides), render_mode)
 
 

@@ -63,7 +63,12 @@ def _paint(spec: MachineSpec, target: Target) -> None:
     from swarm_envs.support.figures import figure
 
     places, captions = lay_out(spec, list(arrows(spec))), arrows(spec)
-    xs, ys = [p.real for p in places.values()], [p.imag for p in places.values()]
+    drawn = list(routes(places, captions))
+    # A long arrow bulges far beyond its two states.
+    bulges = [
+        (r.start + r.end) / 2 - 0.5j * r.bend * (r.end - r.start) for r in drawn if not r.loops
+    ]
+    xs, ys = zip(*((p.real, p.imag) for p in [*places.values(), *bulges]), strict=True)
     left, right, bottom, top = min(xs) - 1.4, max(xs) + 1.4, min(ys) - 1.4, max(ys) + 1.4
     with figure(target, right - left, top - bottom) as canvas:
         axes = canvas.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
@@ -88,7 +93,7 @@ def _paint(spec: MachineSpec, target: Target) -> None:
                 axes.add_patch(Circle((at.real, at.imag), radius, fc=_FILLS[role], ec="#444444"))
             write(at, state, 12, backed=False)
         arrow(places[spec.start] - 1.1, places[spec.start], 0, (0, 36))
-        for route in routes(places, captions):
+        for route in drawn:
             gap = 0 if route.loops else 36
             arrow(route.start, route.end, route.bend, (gap, gap))
             write(route.label_at, "\n".join(route.captions), 18, backed=True)

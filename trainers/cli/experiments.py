@@ -25,7 +25,7 @@ from trainers.evaluation.formatting import fields, table
 
 app = typer.Typer()
 Out = Annotated[Path | None, typer.Option(help="The default is a new folder under runs/.")]
-Count = Annotated[int, typer.Option(min=1, max=10_000)]
+Count = Annotated[int, typer.Option(min=1, max=10_000, help="How many.")]
 
 
 @app.command()

@@ -112,6 +112,8 @@ def load_sweep(
         if isinstance(source, Path) and not (source.exists() or source.suffix):
             raise KeyedError(("task",), unknown("task", spec.task, task_names()))
         task = load_task(source, **merged(nested(spec.set), task_overrides or {}))
+        if not (task.success.any() or "metric" in spec.model_fields_set):
+            spec = spec.model_copy(update={"metric": "mean_return"})
         return Sweep(path.stem, _checked(spec, task), task)
 
 

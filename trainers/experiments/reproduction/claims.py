@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from trainers.evaluation.scores import SOLVED
 from trainers.experiments.comparison import Trial, summary
 from trainers.experiments.reproduction import erg, plan
 from trainers.experiments.reproduction.measuring import Measurements
@@ -62,6 +63,14 @@ def _swarm_qrm(measured: Measurements) -> Iterator[Claim]:
                 f"{share:.0%} success at {last:,} steps; {_speed(trials[name])}",
                 share < 0.05,
             )
+    scattered = measured.trials[plan.SCATTERED[0]][f"{plan.QRM}, a table each"]
+    last = scattered[0].rows[-1]["env_steps"]
+    share = _success_at(scattered, last)
+    yield (
+        "Each agent converges to its optimal policy (Section VII)",
+        f"when scattered, {share:.0%} success at {last:,} steps (a run cannot refute a limit)",
+        share >= SOLVED,
+    )
     still = measured.errors["Still agents"]
     ours = (
         f"after {len(still.measured) - 1} steps the error is {still.measured[-1]:.2g}, Equation 10 "

@@ -83,6 +83,8 @@ _DEFAULT_VARIANTS: dict[str, tuple[int, str, dict[str, Any]]] = {
     "q": (1, "q", {}),
     "q, alpha = 1": (1, "q", {"alpha": 1}),
     "erg-q": (1, "erg-q", {}),
+    "erg-q, alpha = 1e-9": (1, "erg-q", {"alpha": 1e-9}),
+    "erg-q, no constraints": (1, "erg-q", {"theta": -1e9}),
 }
 
 

@@ -19,7 +19,8 @@ from trainers.runs.folder import write_json
 
 class Measurements(NamedTuple):
     trials: dict[str, dict[str, list[Trial]]]  # by task and entry
-    faults: dict[str, list[dict[str, Any]]]  # an evaluation for each seed
+    faults: dict[tuple[str, str], list[dict[str, Any]]]  # by task and fault: each seed's scores
+    variants: dict[str, list[dict[str, Any]]]  # likewise, by name
     random_tasks: list[list[dict[str, Any]]]  # likewise
     erg_tables: erg.PaperTables
     erg_example: list[dict[str, Any]]
@@ -33,13 +34,17 @@ def measure(
     studies = plan.studies(full)
     for algo in {algo for study in studies.values() for algo, _ in study.entries.values()}:
         make_learner(plan.PICKUP, algo).advance(0)  # compile once, not in every process
+    variants = {name: one for group in plan.VARIANTS.values() for name, one in group.items()}
     parts: dict[tuple[Any, ...], Callable[[], Any]] = {}
     for task, study in studies.items():
         for name, entry in study.entries.items():
             for seed in range(min(seeds, plan.DDQN_SEEDS) if name == plan.DDQN else seeds):
                 parts[task, name, seed] = partial(_trial, task, entry, seed, study.steps)
     for seed in range(seeds):
-        parts["faults", seed] = partial(_under_faults, seed)
+        for task in plan.SCATTERED:
+            parts["faults", task, seed] = partial(_under_faults, task, seed)
+        for name, variant in variants.items():
+            parts["variant", name, seed] = partial(_on_variant, variant, seed)
     for number in range(plan.RANDOM_TASKS):
         parts["random", number] = partial(_on_random_task, number, seeds)
 
@@ -61,7 +66,12 @@ def measure(
             trials[key[0]].setdefault(key[1], []).append(Trial(*trial))
     return Measurements(
         trials,
-        {name: [done["faults", seed][name] for seed in range(seeds)] for name in done["faults", 0]},
+        {
+            (task, name): [done["faults", task, seed][name] for seed in range(seeds)]
+            for task in plan.SCATTERED
+            for name in done["faults", task, 0]
+        },
+        {name: [done["variant", name, seed] for seed in range(seeds)] for name in variants},
         [done["random", number] for number in range(plan.RANDOM_TASKS)],
         _saved(folder, ("erg",), tables),
         [_on_example(algo, seed) for algo in erg.LEARNERS for seed in range(seeds)],
@@ -89,11 +99,16 @@ def trained(task: Any, algo: str, seed: int, steps: int, **params: Any) -> Any:
     return learner
 
 
-def _under_faults(seed: int) -> dict[str, dict[str, Any]]:
+def _on_variant(variant: plan.Variant, seed: int) -> dict[str, Any]:
+    learner = trained(
+        load_task(variant.task, **variant.overrides), variant.algo, seed, variant.steps
+    )
+    return evaluate(learner.policy(), seed=seed)
+
+
+def _under_faults(task: str, seed: int) -> dict[str, dict[str, Any]]:
     policies = {
-        name: trained(
-            load_task(plan.SCATTERED[0], **overrides), "swarm-crm", seed, plan.FAULT_STEPS
-        ).policy()
+        name: trained(load_task(task, **overrides), "swarm-crm", seed, plan.FAULT_STEPS).policy()
         for name, overrides in plan.FAULTS.items()
     }
     policies[plan.SCALED_UP] = policies["none"].on(agents=plan.SCALED_AGENTS)

@@ -52,3 +52,41 @@ def studies(full: bool) -> dict[str, Study]:
         SHUTTLE: Study(100_000, tabular),
         **dict.fromkeys(SCATTERED, Study(100_000 if full else 30_000, by_messages | both_tables)),
     }
+
+
+class Variant(NamedTuple):
+    """One learner on one task, scored once at the end."""
+
+    task: str
+    overrides: dict[str, Any]
+    algo: str
+    steps: int
+
+
+_DISORDER: dict[str, dict[str, Any]] = {
+    "one body": {},
+    "slip 0.001": {"slip": 0.001},
+    "slip 0.1": {"slip": 0.1},
+    "four start cells": {"starts": [[0, 0], [1, 0], [0, 1], [1, 1]]},
+    "starts anywhere": {"starts": "anywhere"},
+}
+_ALIKE = {"gossip": {"exchanges": "agents/2", "confirm": "auto"}, "deadline": 54}
+_BUDGETS = {"swarm-crm": 2_000, "swarm-hrm": 10_000, "swarm-qrm": 50_000, "qas": 50_000}
+VARIANTS: dict[str, dict[str, Variant]] = {
+    "As slip and scatter grow": {
+        f"{algo}, {name}": Variant(PICKUP, _ALIKE | overrides, algo, steps)
+        for name, overrides in _DISORDER.items()
+        for algo, steps in _BUDGETS.items()
+    },
+    "Equation 13's margin and Equation 9's weights": {
+        f"swarm-qrm, {name}": Variant(PICKUP, {"gossip": gossip}, "swarm-qrm", 50_000)
+        for name, gossip in (
+            ("margin 0.6", {"margin": 0.6}),
+            ("optimal weights", {"weights": "optimal"}),
+        )
+    },
+    "Formations and collisions": {
+        f"swarm-crm, {task}": Variant(task, {}, "swarm-crm", 5_000)
+        for task in ("TwoFires-v0", "Survey-v0", "Bridge-v0", "Shapes-v0")
+    },
+}

@@ -75,7 +75,17 @@ def _results(measured: Measurements) -> dict[str, Any]:
             task: [{"algorithm": name, **summary(trials)} for name, trials in entries.items()]
             for task, entries in measured.trials.items()
         },
-        "faults": [{"fault": name, **_medians(scores)} for name, scores in measured.faults.items()],
+        "faults": [
+            {"task": task, "fault": name, **_medians(scores)}
+            for (task, name), scores in measured.faults.items()
+        ],
+        "variants": {
+            title: [
+                {"what": name, "steps": variant.steps, **_medians(measured.variants[name])}
+                for name, variant in group.items()
+            ]
+            for title, group in plan.VARIANTS.items()
+        },
         "random_tasks": {
             "tasks": len(random_tasks),
             "solved": sum(task["success_rate"] >= SOLVED for task in random_tasks),
@@ -107,6 +117,10 @@ def _task_figures(name: str, trials: dict[str, list[Trial]] | None) -> dict[str,
         bands = {entry: band(own) for entry, own in trials.items()}
         title = f"{task.name}: mean over seeds, with 95% bootstrap bands"
         figures["curves"] = _embedded(lambda file: write_bands(file, bands, title))
+        returns = {entry: band(own, "mean_return") for entry, own in trials.items()}
+        figures["returns"] = _embedded(
+            lambda file: write_bands(file, returns, title, "mean_return")
+        )
     return figures
 
 
