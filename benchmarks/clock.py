@@ -16,8 +16,6 @@ PEERS = {
     "pogema": ("pogema_soft.py", ["pogema==1.4.0"]),
     "jax": ("jax_swarm.py", ["jax==0.10.2"]),
     "rlrm": ("rlrm_training.py", ["multiagent-rl-rm==0.2.0"]),
-    "jaxmarl": ("jaxmarl_spread.py", ["jaxmarl==0.2.0", "jax==0.10.2"]),
-    "vmas": ("vmas_spread.py", ["vmas==1.5.2", "torch==2.13.0"]),
 }
 
 

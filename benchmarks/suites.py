@@ -86,7 +86,7 @@ def stresses() -> Rows:
 
 
 def peers() -> Rows:
-    """Other libraries on one core."""
+    """One agent on one core, beside another reward-machine library."""
     rows = [
         "S" + "." * 9,
         "." * 10,
@@ -104,12 +104,10 @@ def peers() -> Rows:
         {"map": "\n".join(rows), "agents": 1, "moves": 4, "max_cycles": 1000, "machine": machine}
     )
     with one_core():
-        vector, rlrm = rate(work.vector_steps(load_task(PICKUP))), peer_rate("rlrm")
+        rlrm = peer_rate("rlrm")
         pairs = [
             ("multiagent-rl-rm", rlrm, "swarm-qrm", rate(work.training(alone, "swarm-qrm"))),
             ("multiagent-rl-rm", rlrm, "gym_env, no learner", rate(work.gym_steps(alone))),
-            ("JaxMARL simple-spread", peer_rate("jaxmarl"), "vector_env", vector),
-            ("VMAS simple-spread", peer_rate("vmas"), "vector_env", vector),
         ]
     for peer, theirs, what, ours in pairs:
         yield {

@@ -132,7 +132,7 @@ def test_advice_says_when_agents_are_ahead():
 def test_advice_names_only_what_helped():
     short = train("PickupDelivery-v0", steps=1000, overrides={"deadline": 10})["warnings"]
     assert [text for text in short if "tried" in text] == [
-        "tried --set deadline=40 (the same policy): success goes from 0% to 100%"
+        "tried --set deadline=40: success goes from 0% to 100%"
     ]
     other = train("PickupDeliveryScattered-v0", "swarm-qrm", steps=200)["warnings"]
     assert any(text.startswith("tried --algo swarm-crm") for text in other)

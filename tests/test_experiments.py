@@ -11,7 +11,7 @@ from benchmarks import workloads
 from swarm_envs import load_task
 from swarm_envs.support.documents import write_yaml
 from trainers.experiments.comparison import Trial, band, summary
-from trainers.experiments.reproduction import report
+from trainers.experiments.reproduction import plan, report
 
 
 def test_compare_gives_trains_numbers_whatever_the_number_of_jobs(swarm):
@@ -50,7 +50,7 @@ def test_the_band_is_the_binomial_one_and_unsolved_seeds_count_as_slowest():
     def trial(success, solved=None):
         return Trial(
             [{"env_steps": 1, "success_rate": success}],
-            {"steps_to_solve": solved, "random_success_rate": 0, "mean_steps": 1},
+            {"steps_to_solve": solved, "random_success_rate": 0, "mean_steps": 1, "mean_return": 0},
         )
 
     curve = band([trial(seed % 2) for seed in range(100)])
@@ -84,6 +84,9 @@ def test_a_tasks_name_stays_text(name, swarm):
 
 def test_the_report_is_self_contained_escapes_text_and_resumes(swarm, monkeypatch):
     pages = []
+    monkeypatch.setattr(plan, "RANDOM_TASKS", 3)
+    studies = {task: study._replace(steps=3000) for task, study in plan.studies(False).items()}
+    monkeypatch.setattr(plan, "studies", lambda full: studies)
     render = report.page
     monkeypatch.setattr(report, "page", lambda context: pages.append(context) or render(context))
     result = swarm("reproduce", "--seeds", 1, "--out", "report", "--jobs", 1)

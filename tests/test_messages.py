@@ -82,8 +82,9 @@ def test_a_meeting_costs_at_most_1_kib_and_changes_only_the_two_who_met(algo):
 def test_results_give_the_bytes_beside_the_steps(swarm):
     algos = "--algo", "swarm-crm:tables=gossip", "--algo", "swarm-crm"
     table = swarm("compare", plan.SCATTERED[0], *algos, "--seeds", 1, "--steps", 400, "--jobs", 1)
+    steps = table["summary"][0]["steps_to_solve"]
     by_messages, pooled = (row["bytes_to_solve"] for row in table["summary"])
-    assert by_messages == pytest.approx(100 * 1024, rel=0.02)  # a meeting a step, for 100 steps
+    assert by_messages == pytest.approx(steps * 1024, rel=0.02)  # a meeting a step
     assert pooled is None
 
 
@@ -131,7 +132,7 @@ def test_swarm_hrm_cannot_read_the_machine_the_guards_the_zones_or_the_map():
     learners = [make_learner(plan.SCATTERED[0], "swarm-hrm") for _ in range(2)]
     task = learners[1].task
     grid = SimpleNamespace(cells=task.grid.cells, width=task.grid.width, height=task.grid.height)
-    spec = SimpleNamespace(moves=task.spec.moves)
+    spec = SimpleNamespace(moves=task.spec.moves, collisions=False)
     learners[1].task = SimpleNamespace(grid=grid, spec=spec, agents=task.agents, states=task.states)
     for learner in learners:
         learner.advance(2000)

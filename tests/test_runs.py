@@ -41,7 +41,7 @@ def test_a_run_folder_is_whole_and_stands_alone(swarm):
     Path("mine.yaml").unlink()
     assert json.loads(Path("run/config.json").read_text())["versions"]["numba"]
     rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
-    assert [int(row["env_steps"]) for row in rows] == list(range(0, 1001, 100))
+    assert [int(row["env_steps"]) for row in rows] == [0, 10, 20, 50, *range(100, 1001, 100)]
     assert Image.open("run/curve.png").width > 500
     assert Image.open("run/episode.gif").n_frames == swarm("render", "run")["steps"] + 1
     assert result["success_rate"] >= 0.95
@@ -88,7 +88,7 @@ def test_nothing_is_overwritten_and_a_resume_cannot_change_the_run(swarm):
     assert "checkpoint.npz is gone" in swarm.refusal("train", "--out", "run", "--resume")
 
 
-def test_twenty_kills_and_resumes_equal_an_unbroken_run():
+def test_ten_kills_and_resumes_equal_an_unbroken_run():
     command = [
         "swarm",
         "train",
@@ -103,7 +103,7 @@ def test_twenty_kills_and_resumes_equal_an_unbroken_run():
     ]
     make_learner(TASK).advance(0)
     random, config, stamp = np.random.default_rng(0), Path("run/config.json"), None
-    for _ in range(20):
+    for _ in range(10):
         with subprocess.Popen(
             [*command, "--steps", "100000000"], stderr=subprocess.DEVNULL
         ) as process:

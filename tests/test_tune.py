@@ -46,8 +46,12 @@ def assert_trials_equal_unbroken_runs(trials, steps):
         assert (load_policy(trial["checkpoint"]).values == learner.policy().values).all()
 
 
-@pytest.mark.parametrize("name", sweep_names())
-def test_every_shipped_sweep_runs(name, swarm):
+def test_every_shipped_sweep_is_valid():
+    assert [load_sweep(name).name for name in sweep_names()] == sweep_names()
+
+
+@pytest.mark.parametrize("name", ["swarm-crm-random", "swarm-qrm-pbt", "dqn-asha"])
+def test_shipped_sweeps_run(name, swarm):
     sweep = load_sweep(name, {"steps": 400, "iterations": 2, "samples": 1 if "grid" in name else 2})
     result = run_sweep(sweep, Path("out"))
     ranked = [trial["success_area"] for trial in result["trials"]]

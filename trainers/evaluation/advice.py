@@ -45,7 +45,8 @@ def advise(
         if rate > before and rate >= min(before + _WORTHWHILE, SOLVED)
     ]
     if trials and not helpful:
-        helpful = [f"none of these helped when tried: {'; '.join(trials)}"]
+        caveat = "Each --set was tried on the same policy, so training with it may still help"
+        helpful = [f"none of these helped when tried: {'; '.join(trials)}. {caveat}"]
     return [f"the task is not solved: {_endings(policy, scores, episodes, seed)}", *helpful]
 
 
@@ -67,7 +68,7 @@ def _replays(policy: Policy) -> Iterator[tuple[str, Policy]]:
     for change in changes:
         with suppress(InputError):  # the change passes a limit
             words = " ".join(f"--set {key}={value}" for key, value in change.items())
-            yield f"{words} (the same policy)", policy.on(**change)
+            yield words, policy.on(**change)
 
 
 def _retrained(algo: str, learner: Learner[Any]) -> Iterator[tuple[str, Policy]]:
