@@ -50,7 +50,9 @@ def train(
     eval_every: Annotated[
         int | None, typer.Option(min=1, help="By default the gaps widen as training goes on.")
     ] = None,
-    eval_episodes: Annotated[int | None, typer.Option(min=1, help="The default is 100.")] = None,
+    eval_episodes: Annotated[
+        int | None, typer.Option(min=1, help="The default is 100, or down to 10 for a huge task.")
+    ] = None,
     checkpoint_seconds: Annotated[
         float, typer.Option(min=0, help="Time between checkpoints.")
     ] = 30,

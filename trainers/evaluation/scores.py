@@ -18,6 +18,7 @@ from trainers.base.rollout import batches, rollout
 
 EPISODES = 100
 SOLVED, HELD_FOR = 0.95, 4
+_USUAL_WORK, _FEWEST_EPISODES = 100_000_000, 10  # agent-steps in an evaluation
 _EARLY = (10, 20, 50)
 _FEWEST_STEPS, _GAIN = 1_000, 0.02
 
@@ -127,6 +128,11 @@ def next_evaluation(step: int, every: int | None = None) -> int:
         return next(early for early in _EARLY if early > step)
     gap = every or max(100, 10 ** (len(str(step)) - 1) // 2)
     return (step // gap + 1) * gap
+
+
+def usual_episodes(task: Task) -> int:
+    """Fewer where each is huge. A large swarm's episodes also differ little from each other."""
+    return int(np.clip(_USUAL_WORK // (task.agents * task.deadline), _FEWEST_EPISODES, EPISODES))
 
 
 def usual_metric(task: Task) -> str:

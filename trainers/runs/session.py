@@ -10,13 +10,13 @@ from typing import Any
 from swarm_envs.core.arrays import digest_of
 from trainers.base.learner import Learner
 from trainers.evaluation.scores import (
-    EPISODES,
     describe,
     evaluate,
     has_settled,
     next_evaluation,
     random_success_rate,
     steps_to_solve,
+    usual_episodes,
 )
 from trainers.runs.records import Rows
 
@@ -25,9 +25,10 @@ _SLICE_SECONDS = 0.1
 
 class Session:
     def __init__(
-        self, learner: Learner[Any], every: int | None = None, episodes: int = EPISODES
+        self, learner: Learner[Any], every: int | None = None, episodes: int | None = None
     ) -> None:
-        self.learner, self._every, self._episodes = learner, every, episodes
+        self.learner, self._every = learner, every
+        self._episodes = episodes or usual_episodes(learner.task)
         self.rows: Rows = []
         self.seconds = 0.0
         self._slice = 1
@@ -85,6 +86,7 @@ class Session:
             **describe(learner.task),
             "seed": learner.seed,
             **self.rows[-1],
+            "eval_episodes": self._episodes,
             "steps_to_solve": steps_to_solve(self.rows),
             "agent_steps_per_s": float(speed),
             **learner.report(),

@@ -16,7 +16,7 @@ from trainers.base.algorithms import ALGORITHMS, default_algorithm, make_learner
 from trainers.base.policy import POLICY_FILE
 from trainers.evaluation.advice import advise
 from trainers.evaluation.animation import write_gif
-from trainers.evaluation.scores import EPISODES
+from trainers.evaluation.scores import usual_episodes
 from trainers.runs.events import EVENTS, write_events
 from trainers.runs.folder import (
     ANIMATION,
@@ -107,7 +107,8 @@ def _fresh(task: Task, params: Mapping[str, Any] | None, given: dict[str, Any]) 
     defaults = {"algo": algo, "seed": 0, "steps": ALGORITHMS[algo].steps}
     defaults["until_settled"] = "steps" not in given
     return validate(
-        RunConfig, data | defaults | {"eval_every": None, "eval_episodes": EPISODES} | given
+        RunConfig,
+        data | defaults | {"eval_every": None, "eval_episodes": usual_episodes(task)} | given,
     )
 
 
