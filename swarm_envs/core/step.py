@@ -17,14 +17,18 @@ from swarm_envs.core.world import Rules, Shaping, World
 @rule
 def advance(rules: Rules, world: World, actions: Array) -> None:
     """Take a step or, once the episode is over, start the next and ignore the actions."""
-    if world.status[0].running:
-        step(rules, world, actions)
+    stepping = world.status[0].running > 0
+    if stepping:
+        _meet_and_move(rules, world, actions)
     else:
-        reset(rules, world)
+        _start(rules, world)
+    _label(rules, world, stepping)  # called once, as each call is compiled anew
+    if stepping:
+        _judge(rules, world)
 
 
 @rule
-def reset(rules: Rules, world: World) -> None:
+def _start(rules: Rules, world: World) -> None:
     bodies, status = world.bodies, world.status[0]
     status.time = status.state = status.meetings = 0
     status.running, status.paid = len(bodies.cell), 0.0
@@ -36,11 +40,10 @@ def reset(rules: Rules, world: World) -> None:
         world.reward[agent] = 0.0
     start_estimates(_readings(rules, bodies), world.consensus.estimates)
     start_beliefs(world.consensus)
-    _label(rules, world, False)
 
 
 @rule
-def step(rules: Rules, world: World, actions: Array) -> None:
+def _meet_and_move(rules: Rules, world: World, actions: Array) -> None:
     bodies, consensus = world.bodies, world.consensus
     if rules.shaping.on:
         _note_potential(rules.shaping, world)
@@ -55,11 +58,12 @@ def step(rules: Rules, world: World, actions: Array) -> None:
     else:
         resolve(bodies, world.terminated)
     sense(rules.arena, bodies, world.stream)
-
     add_own_change(_readings(rules, bodies), consensus.estimates)
-    _label(rules, world, True)
-    follow_labels(rules.confirming, rules.machine, consensus)
 
+
+@rule
+def _judge(rules: Rules, world: World) -> None:
+    follow_labels(rules.confirming, rules.machine, world.consensus)
     if rules.own_machines:
         _pay_each(rules.machine, world)
     else:
