@@ -11,6 +11,7 @@ from swarm_envs.check.diagnosis import check
 from swarm_envs.task.importing import import_scenario
 from trainers import evaluate, load_policy, make_learner
 from trainers.cli import app
+from trainers.evaluation.scores import score
 
 
 def plain_outcomes(cells, wanted):
@@ -101,6 +102,13 @@ def trained(task, steps=3000):
 @pytest.mark.parametrize("task", ["Shapes-v0", case("rooms"), case("crossing")])
 def test_solid_swarms_get_there(task):
     assert evaluate(trained(task).policy())["success_rate"] >= 0.95
+
+
+def test_contests_alone_make_every_episode_count():
+    task = load_task(case("crossing"), starts=[[x, y] for x in (1, 2, 3) for y in range(4)])
+    policy = trained(task).policy()
+    assert evaluate(policy, 50)["mean_steps"] == score(policy, 50, 0)["mean_steps"]
+    assert score(policy, 50, 0)["mean_steps"] != score(policy, 1, 0)["mean_steps"]
 
 
 def test_a_crowd_is_not_taken_for_walls_or_slip():

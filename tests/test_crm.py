@@ -201,6 +201,15 @@ def test_changing_the_map_where_no_agent_has_been_changes_no_policy():
     assert_same_state(*(policy.arrays() for policy in policies))
 
 
+def test_the_edges_that_it_plans_on_tell_nothing_of_walls():
+    edges = [{"from": 0, "when": when, "to": 1} for when in ("mean(x) > 2.5", "g")]
+    machine = {"start": 0, "success": 1, "edges": edges}
+    open_end, walled = (
+        load_task({"map": row, "agents": 1, "machine": machine}) for row in ("Sg..", "Sg.#")
+    )
+    assert open_end.guards.ways == walled.guards.ways
+
+
 def test_it_reads_neither_the_true_map_nor_the_starts_nor_the_slip():
     learner, other = (trained("Bridge-v0", "swarm-crm", 0, 500) for _ in range(2))
     grid = other.task.grid

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import ray
-from helpers import ROOT, sequence
+from helpers import ROOT, open_room, sequence
 from ray.cluster_utils import Cluster
 
 from swarm_envs.support.documents import write_yaml
@@ -77,6 +77,15 @@ def test_a_bad_sweep_is_refused(old, new, message, swarm):
     Path("sweep.yaml").write_text(Path("sweep.yaml").read_text().replace(old, new))
     assert message in swarm.refusal("tune", "sweep.yaml")
     assert not Path("runs").exists()
+
+
+def test_an_endless_task_is_ranked_by_return_unless_its_sweep_began_otherwise():
+    write_sweep(100)
+    assert load_sweep("sweep.yaml").with_metric(None).spec.metric == "success_area"
+    Path("mine.yaml").write_text(write_yaml(open_room()))
+    sweep = load_sweep("sweep.yaml")
+    assert sweep.with_metric(None).spec.metric == "mean_return"
+    assert sweep.with_metric("success_area").spec.metric == "success_area"
 
 
 def test_an_interrupted_sweep_of_format_1_resumes(swarm):

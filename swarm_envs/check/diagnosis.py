@@ -79,7 +79,10 @@ def warnings(task: Task) -> list[str]:
 
 def _examine(task: Task) -> tuple[int, list[str]]:
     """How many states agents must agree on before the last, and the warnings."""
-    graph, findings = _machine_findings(task, task.rules.machine, task.possible_labels)
+    labels = task.possible_labels
+    if (task.agents == 1 or task.rules.own_machines) and not task.has_timers:
+        labels = np.unique(task.rules.cell_label[task.grid.free.ravel()])
+    graph, findings = _machine_findings(task, task.rules.machine, labels)
     findings += [*_name_findings(task), *_zone_findings(task), *_erg_findings(task)]
     hops = nx.single_source_shortest_path_length(graph, task.machine.start)
     if hops.keys() & task.machine.success:  # otherwise the machine is at fault, not the map

@@ -14,10 +14,13 @@ _MOST_COMBINATIONS, _MOST_POINTS = 2**16, 2**22
 
 
 def possible_labels(labelling: Labelling, grid: Grid, agents: int) -> Array | None:
-    """Every label that can occur, and perhaps more. None if there are too many to list."""
+    """Every label that can occur, and perhaps more. None if there are too many to list.
+
+    Learners read these, so walls play no part.
+    """
     labeller, combined = labelling.labeller, np.zeros(1, np.int64)
     if agents == 1 and not len(labeller.timers):
-        return np.unique(labelling.cell_labels()[grid.free.ravel()])
+        return np.unique(labelling.cell_labels())
     groups: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for bit, condition in enumerate(labeller.conditions):
         alone = condition["order"] == SUM  # it may hold or not, whatever the others do

@@ -116,7 +116,9 @@ def _totals(policy: Mover, seed: int, episodes: Sequence[int]) -> list[float]:
 def _always_the_same(task: Task) -> bool:
     spec = task.spec
     ignores_gossip = task.agents == 1 or (spec.scope == "agent" and "estimates" not in spec.observe)
-    return ignores_gossip and not (spec.slip or spec.noise or spec.stuck or task.grid.draws_starts)
+    has_contests = spec.collisions and task.agents > 1
+    has_faults = spec.slip or spec.noise or spec.stuck
+    return ignores_gossip and not (has_contests or has_faults or task.grid.draws_starts)
 
 
 def next_evaluation(step: int, every: int | None = None) -> int:

@@ -46,11 +46,13 @@ def run_sweep(
     on_result: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, Any]:
     """Returns the ranked trials, the plot's path and the best checkpoint's."""
-    spec, task = sweep.spec, sweep.task.to_dict()
-    algorithm = CONFIGS[spec.algo[0]][0].algorithm
+    task, metric = sweep.task.to_dict(), None
+    algorithm = CONFIGS[sweep.spec.algo[0]][0].algorithm
     with claimed(out, resume):
         if (out / _RECORD).is_file():
-            task = _stored_task(sweep, out / _RECORD)
+            task, metric = _as_begun(sweep, out / _RECORD)
+        sweep = sweep.with_metric(metric)
+        spec = sweep.spec
         described = {"sweep": spec.model_dump(mode="json"), "task": task, "storage": storage}
         space = _param_space(sweep, task)
         record_or_match(out / _RECORD, described)
@@ -77,16 +79,17 @@ def run_sweep(
         return _ranked(sweep, finished, out) | {"failed": failed}
 
 
-def _stored_task(sweep: Sweep, record: Path) -> dict[str, Any]:
-    """The task as the sweep began with it, once the sweep file is seen to name that task."""
+def _as_begun(sweep: Sweep, record: Path) -> tuple[dict[str, Any], str]:
+    """The task and metric that the sweep began with, if its file still names that task."""
     try:
-        stored = dict(json.loads(record.read_bytes())["task"])
+        begun = json.loads(record.read_bytes())
+        stored, metric = dict(begun["task"]), begun["sweep"]["metric"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"cannot resume: {record} is damaged") from None
     trained = load_task(task_as_trained(stored, sweep.spec.algo[0])).to_dict()
     if as_stored(sweep.task, trained) != trained:
         raise InputError(f"cannot resume: {record} has another task")
-    return stored
+    return stored, metric
 
 
 def _domain(search: Search) -> Any:

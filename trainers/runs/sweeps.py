@@ -90,6 +90,13 @@ class Sweep(NamedTuple):
     spec: SweepSpec  # with parameter values in their proper types
     task: Task
 
+    def with_metric(self, stored: str | None) -> "Sweep":
+        """Where the file names none: what the sweep began with, or else what suits its task."""
+        if "metric" in self.spec.model_fields_set:
+            return self
+        usual = self.spec.metric if self.task.success.any() else "mean_return"
+        return self._replace(spec=self.spec.model_copy(update={"metric": stored or usual}))
+
 
 def sweep_names() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
@@ -112,8 +119,6 @@ def load_sweep(
         if isinstance(source, Path) and not (source.exists() or source.suffix):
             raise KeyedError(("task",), unknown("task", spec.task, task_names()))
         task = load_task(source, **merged(nested(spec.set), task_overrides or {}))
-        if not (task.success.any() or "metric" in spec.model_fields_set):
-            spec = spec.model_copy(update={"metric": "mean_return"})
         return Sweep(path.stem, _checked(spec, task), task)
 
 
