@@ -28,6 +28,15 @@ def sequence(*guards):
     return {"start": 0, "success": [len(guards)], "edges": edges}
 
 
+SMALL = {
+    "map": "S..a\n....\nb...",
+    "agents": 5,
+    "max_cycles": 40,
+    "deadline": 10,
+    "machine": sequence("a", "b"),
+}
+
+
 def positions(env):
     y, x = np.divmod(env.worlds.arrays.bodies.cell[0].astype(int), env.task.grid.width)
     return x, y

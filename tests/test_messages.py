@@ -88,7 +88,7 @@ def test_results_give_the_bytes_beside_the_steps(swarm):
     assert pooled is None
 
 
-@pytest.mark.parametrize(("name", "budget"), zip(plan.SCATTERED, (3000, 10_000), strict=True))
+@pytest.mark.parametrize(("name", "budget"), [*zip(plan.SCATTERED, (3000, 10_000), strict=True)])
 def test_swarm_hrm_solves_from_rewards_alone(name, budget):
     assert (
         np.median([solved_at(name, "swarm-hrm", {}, 15_000, seed) for seed in range(3)]) <= budget

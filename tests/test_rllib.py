@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import ray
 import torch
-from helpers import ROOT, Chain, assert_same_state, sequence
+from helpers import ROOT, SMALL, Chain, assert_same_state
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
@@ -19,13 +19,6 @@ from swarm_envs import InputError
 from trainers import evaluate, load_policy, make_learner, rllib, train
 from trainers.rllib.configs import CONFIGS
 
-SMALL = {
-    "map": "S..a\n....\nb...",
-    "agents": 5,
-    "max_cycles": 40,
-    "deadline": 10,
-    "machine": sequence("a", "b"),
-}
 QUICK_DQN = {
     "learning_starts": 100,
     "epsilon_steps": 2000,

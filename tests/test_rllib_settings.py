@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import ray
 from gymnasium.spaces import Box
-from helpers import ROOT, Chain, case, sequence
+from helpers import ROOT, SMALL, Chain, case
 from ray import tune
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
@@ -22,14 +22,6 @@ from trainers import rllib
 from trainers.rllib import tuning
 from trainers.rllib.configs import CONFIGS
 from trainers.runs.sweeps import Search
-
-SMALL = {
-    "map": "S..a\n....\nb...",
-    "agents": 5,
-    "max_cycles": 40,
-    "deadline": 10,
-    "machine": sequence("a", "b"),
-}
 
 
 @pytest.fixture(scope="module", autouse=True)

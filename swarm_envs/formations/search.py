@@ -37,8 +37,8 @@ class Search:
         self, guards: Guards, terrain: Terrain, agents: int, margin: float, jitters: bool = True
     ) -> None:
         self._guards, self._terrain, self._agents, self._margin = guards, terrain, agents, margin
-        on_post = guards.features.T[terrain.sites]
-        holding = terrain.while_holding(guards.features) if jitters else on_post
+        features = guards.features
+        holding = terrain.while_holding(features) if jitters else features.T[terrain.sites]
         self._each = np.ascontiguousarray(holding * terrain.mobile / agents)
         self._fixed = terrain.fixed_moments(guards.features)
         self._scratch = np.empty((2, len(self._fixed), 1))

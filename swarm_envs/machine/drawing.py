@@ -62,7 +62,8 @@ def _paint(spec: MachineSpec, target: Target) -> None:
     from swarm_envs.machine.layout import lay_out, routes
     from swarm_envs.support.figures import figure
 
-    places, captions = lay_out(spec, list(arrows(spec))), arrows(spec)
+    captions = arrows(spec)
+    places = lay_out(spec, list(captions))
     drawn = list(routes(places, captions))
     # A long arrow bulges far beyond its two states.
     bulges = [

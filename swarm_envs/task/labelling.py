@@ -25,10 +25,13 @@ class Labelling(NamedTuple):
     is_share: Array  # [feature]
     conditions: dict[Atom, int]  # each one's place in the labeller
 
+    def cell_conditions(self, margin: float = 0.0) -> Array:
+        """[cell] a bit for each condition, but for timers, that one body on that cell meets."""
+        return conditions_met(self.labeller._replace(margin=margin), self.features)
+
     def cell_labels(self, margin: float = 0.0) -> Array:
         """[cell] the label of one body that has stood on that cell for long."""
-        met = conditions_met(self.labeller._replace(margin=margin), self.features)
-        distinct, inverse = np.unique(met, return_inverse=True)
+        distinct, inverse = np.unique(self.cell_conditions(margin), return_inverse=True)
         for timer, (condition, _) in enumerate(self.labeller.timers):
             distinct |= results(self.labeller.timed, distinct)[timer].astype(np.int64) << condition
         return as_labels(results(self.labeller.propositions, distinct))[inverse]

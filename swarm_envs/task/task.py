@@ -23,7 +23,7 @@ from swarm_envs.task.body import OneBody
 from swarm_envs.task.erg import compile_erg
 from swarm_envs.task.generated import GOAL, OBSTACLE
 from swarm_envs.task.grid import build_grid
-from swarm_envs.task.labelling import compile_labelling, conditions_met
+from swarm_envs.task.labelling import compile_labelling
 from swarm_envs.task.layout import ObservationLayout
 from swarm_envs.task.logic import compile_machine
 from swarm_envs.task.names import Names, Space
@@ -105,12 +105,9 @@ class Task:
             own_machines=own_machines,
             labels_by_cell=own_machines or (spec.agents == 1 and not (spec.noise or gossip.margin)),
             cell_label=cell_label,
-            cell_conditions=conditions_met(
-                self.labelling.labeller._replace(margin=0.0),
-                self.labelling.features
-                if self.has_timers
-                else self.labelling.features[:, :0].copy(),
-            ),
+            cell_conditions=self.labelling.cell_conditions()
+            if self.has_timers
+            else np.empty(0, np.int64),
             max_cycles=spec.max_cycles,
         )
 

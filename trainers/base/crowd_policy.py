@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.types import STAY
 from swarm_envs.formations.terrain import cells_ahead
 from swarm_envs.support.errors import InputError, shorten
 from swarm_envs.task.task import Task
@@ -108,13 +109,13 @@ class SolidRobot(Robot):
     def sense(self, sensed: Any, neighbours: Sequence[float] | None = None) -> None:
         """`neighbours` is that observation. Without it, a move that failed counts as blocked."""
         self._require_reset()
-        before, meant_to_move = self._cell, self._last_move < 4
+        before, meant_to_move = self._cell, self._last_move != STAY
         super().sense(sensed)
         self._feel(neighbours, blocked=meant_to_move and self._cell == before)
 
     def _feel(self, neighbours: Sequence[float] | None, blocked: bool) -> None:
         self._pair["state"][0], self._pair["cell"][0] = self._acting_on, self._cell
-        self._touch, self._last_move = BLOCKED * blocked, 4
+        self._touch, self._last_move = BLOCKED * blocked, STAY
         if neighbours is not None:
             if np.shape(neighbours) != (5,):
                 raise InputError(f"neighbours is five flags, not {shorten(neighbours)}")
@@ -139,6 +140,6 @@ class SolidRobot(Robot):
         self._pair["cell"][0] = self._cell
         self._last_move = move = move_of(self._ways, self._pair, self._touch, steps)
         # A message after this tells where it is going, or two could trade to and fro for ever.
-        if move < 4 and not (self._touch >> move & 1 or self._ways.doubt[self._cell, move]):
+        if move != STAY and not (self._touch >> move & 1 or self._ways.doubt[self._cell, move]):
             self._pair["cell"][0] = self._ways.ahead[self._cell, move]
         return self._last_move

@@ -11,13 +11,13 @@ import numpy as np
 
 from swarm_envs.core.arrays import Array, item_at
 from swarm_envs.core.bodies.collisions import EMPTY, agent_beside, clear_occupied, mark_occupied
+from swarm_envs.core.bodies.types import STAY
 from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.meetings import draw_meetings
 from swarm_envs.core.random import scrambled
 from swarm_envs.core.world import Rules, World
 
 BLOCKED = 1 << 4  # in a `touch`, whose lower bits say which directions are occupied
-_STAY = 4
 # The most that a whim adds to a move's cost, and what an occupied cell adds. A step the wrong way
 # costs 2, so only an agent that was blocked, and could not trade, takes one.
 _CALM, _SHAKEN = 0.5, 3.0
@@ -66,7 +66,7 @@ def _move(ways: Ways, walkers: Array, agent: int, touch: int, time: int) -> int:
         best, lowest = (direction, cost) if cost < lowest else (best, lowest)
     if steps[cell] >= nearest:
         return best
-    return _STAY if ways.can_stay else best if wall == EMPTY else wall
+    return STAY if ways.can_stay else best if wall == EMPTY else wall
 
 
 @kernel

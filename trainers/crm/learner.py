@@ -1,5 +1,6 @@
 """Swarm-CRM as a learner: it learns the moves, and plans on the known machine."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -7,8 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from swarm_envs.core.arrays import Array, digest_of
-from swarm_envs.formations.terrain import Terrain
+from swarm_envs.core.arrays import Array
 from swarm_envs.support.errors import InputError
 from trainers.base.policy import GridPolicy
 from trainers.crm.agreement import (
@@ -28,6 +28,7 @@ from trainers.planning.estimation import identity_of
 from trainers.planning.experience import Experience
 from trainers.planning.leading import lead_on
 from trainers.planning.planner import Rehearsed, best_plan, shareable_itinerary
+from trainers.planning.survey import no_lead
 from trainers.planning.surveyor import Surveyor, SurveyParams, next_doubling
 
 _FIRST_LEAD = 8 * FIRST_PLAN  # most maps are known by then
@@ -54,20 +55,20 @@ class SwarmCRM(Surveyor[CRMParams]):
         self._plans: dict[bytes, Rehearsed] = {}
         # What the shared table held when the explorers' lead was last due.
         self._lead_from = Experience(*(part[:1].copy() for part in self.experience))
-        self._lead_key = digest_of(*self._lead_from)
+        self._lead_is_due = False
 
     def _train(self, until_steps: int, until_episodes: int) -> None:
         must_agree = self.count > 1 and not self.task.rules.own_machines
         while True:
-            if self.count == 1:
+            if self._lead_is_due:
                 self._update_lead()
             claiming, planning = (
                 next_doubling(self.steps, first) for first in (FIRST_CLAIM, FIRST_PLAN)
             )
             self._survey(min(until_steps, claiming, planning), until_episodes)
             if self.count == 1 and self.steps == planning >= _FIRST_LEAD:
-                for kept, now in zip(self._lead_from, self.experience, strict=True):
-                    kept[...] = now
+                self.copy_experience(self._lead_from)
+                self._lead_is_due = True
             if must_agree and self.steps == claiming:
                 self._claims["rank"][:, 0] = claims_at(self.steps, self.experience.links)
             if must_agree and self.steps == planning:
@@ -77,12 +78,17 @@ class SwarmCRM(Surveyor[CRMParams]):
 
     def _update_lead(self) -> None:
         """The lead is worked out from a record, so that a resumed run has the same one."""
-        if (key := digest_of(*self._lead_from)) != self._lead_key:
-            self.lead, self._lead_key = lead_on(self.task, self.terrain(0, self._lead_from)), key
+        self.lead, self._lead_is_due = no_lead(len(self.task.states)), False
+        if self.steps >= _FIRST_LEAD and self._lead_from.links["tried"].any():
+            self.lead = lead_on(self.task, self.terrain(0, self._lead_from))
+
+    def restore(self, saved: Mapping[str, Array]) -> None:
+        super().restore(saved)
+        self._lead_is_due = self.count == 1
 
     def _make_plans(self) -> None:
         self._last_whole[...] = self._followed()
-        ranks, terrains = self._claims["rank"][:, 0], self._terrains()
+        ranks, terrains = self._claims["rank"][:, 0], self.terrains(identity_of)
         # Dealing by each agent's start would make a plan too long to send.
         plan = cache(
             lambda terrain: shareable_itinerary(
@@ -95,12 +101,6 @@ class SwarmCRM(Surveyor[CRMParams]):
 
     def _followed(self) -> Array:
         return np.where(is_whole(self._pages)[:, None], self._pages, self._last_whole)
-
-    def _terrains(self) -> list[Terrain]:
-        """[table]. Equal ones are one object, so that work on them is done once."""
-        distinct: dict[bytes, Terrain] = {}
-        terrains = map(self.terrain, range(self.count))
-        return [distinct.setdefault(identity_of(terrain), terrain) for terrain in terrains]
 
     def _parts(self) -> dict[str, Any]:
         plans = {"plan.pages": self._pages, "plan.last_whole": self._last_whole}
@@ -118,7 +118,9 @@ class SwarmCRM(Surveyor[CRMParams]):
     def policy(self) -> GridPolicy:
         if self.count == 1:
             return self._shared_plan().policy
-        return personal_policy(self.task, self._terrains(), self._followed(), self.params.gamma)
+        return personal_policy(
+            self.task, self.terrains(identity_of), self._followed(), self.params.gamma
+        )
 
     def warnings(self) -> list[str]:
         if self.count > 1:

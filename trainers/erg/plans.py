@@ -1,11 +1,10 @@
 """Lines 27 and 28 of Algorithm 2: a policy from what one table's owners have seen."""
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
-from swarm_envs.core.arrays import Array
+from swarm_envs.core.arrays import Array, digest_of
 from trainers.base.exploration import as_booleans
 from trainers.erg.model import UNSEEN, Briefing, ErgModel, is_barred
 from trainers.erg.ppferg import choose_by_utility, ppferg
@@ -33,8 +32,7 @@ class Planner:
         """Without learned Q-values, value iteration on the model supplies them."""
         model, slip = self._model, self._slip()
         inputs = model.seen, model.exits, self.barred(), model.expressions["reward"], [slip, gamma]
-        digest = hashlib.sha1(b"".join(np.asarray(part).tobytes() for part in inputs))
-        key = digest.digest() + (b"" if q is None else q.tobytes())
+        key = digest_of(*inputs, () if q is None else q)
         if key not in self._last:
             self._last = {key: self._plan(slip, gamma, q)}
         return self._last[key]

@@ -97,8 +97,7 @@ class SwarmHRM(Surveyor[HRMParams]):
                 return
 
     def _map_again(self) -> None:
-        for mapped, live in zip(self._mapped, self.experience, strict=True):
-            mapped[...] = live
+        self.copy_experience(self._mapped)
         self._maps = []
         for sites, terrain in zip(self.rally.sites, self._terrains(), strict=True):
             sites[:] = np.isin(np.arange(len(sites)), terrain.sites)
@@ -107,9 +106,7 @@ class SwarmHRM(Surveyor[HRMParams]):
     def _terrains(self) -> list[Terrain]:
         """[table]. Those that know the same moves are one object."""
         if not self._maps:
-            distinct: dict[bytes, Terrain] = {}
-            terrains = (self.terrain(table, self._mapped) for table in range(self.count))
-            self._maps = [distinct.setdefault(one.doubt.tobytes(), one) for one in terrains]
+            self._maps = self.terrains(lambda terrain: terrain.doubt.tobytes(), self._mapped)
         return self._maps
 
     def _route(self, table: int, cell: int) -> Array:

@@ -19,16 +19,16 @@ from trainers.planning.pricing import Caution, priced_routes
 from trainers.planning.rehearsal import Rehearsal, Verdict
 from trainers.planning.routes import lingering_routes, plain_routes, scheduled_routes
 
+_THOROUGH, _STEADY = Style(gathers=False, restarts=19, seed=4), Style(jitters=False, seed=6)
 _STYLES = (
     Style(),
     Style(margin=2.0, gathers=False, seed=1),
     Style(margin=0.5, seed=2),
     Style(margin=0.1, wary=False, hasty=True, seed=3),
-    Style(gathers=False, restarts=19, seed=4),
+    _THOROUGH,
     Style(margin=4.0, gathers=False, restarts=19, seed=5),
-    Style(jitters=False, seed=6),
+    _STEADY,
 )
-_LAST_RESORTS = _STYLES[4], _STYLES[6]
 _MARGINS_ON_THE_WAY = (0.8, 0.6, 0.3, 0.01)
 _SLACKS = (10, 3)  # steps
 _RETIMED = 2  # itineraries
@@ -127,7 +127,7 @@ def _itineraries(task: Task, terrain: Terrain, gamma: float | None) -> Iterator[
             task.guards, terrain, task.agents, task.deadline, styles.pop(0), gamma
         )
         if itinerary.problem() and not seen:
-            styles = list(_LAST_RESORTS)
+            styles = [_THOROUGH, _STEADY]
         legs = [itinerary.legs[state] for state in itinerary.path]
         key = tuple((*leg.formation[:2], leg.formation.cells, leg.hazard.key) for leg in legs)
         if key not in seen:

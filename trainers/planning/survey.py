@@ -6,6 +6,7 @@ import numpy as np
 from numba import int64
 
 from swarm_envs.core.arrays import Array
+from swarm_envs.core.bodies.types import STAY
 from swarm_envs.core.jit import kernel, rule
 from swarm_envs.core.random import below, uniform
 from trainers.base.exploration import best_moves, best_value, pick
@@ -20,7 +21,6 @@ from trainers.planning.experience import (
 )
 
 _DIRECTIONS = 0b1111
-_STAY = 4
 _TRUSTED_STEPS = 24
 _CONVOY_PACE = 3  # steps for each move of its leader, so that the others keep up
 NOBODY, WAITERS, EVERYONE = range(3)
@@ -131,7 +131,7 @@ def record_step(ground: Ground, experience: Experience, agents: Explorers, sense
 def _keep_to(ground: Ground, stream: Array, cell: int, place: int) -> int:
     """A move towards a place close by, as the crow flies."""
     if cell == place:
-        return _STAY if ground.can_stay else pick(_DIRECTIONS, uniform(stream))
+        return STAY if ground.can_stay else pick(_DIRECTIONS, uniform(stream))
     (y, x), (to_y, to_x) = divmod(int64(cell), ground.width), divmod(int64(place), ground.width)
     return pick((to_y < y) | (to_y > y) << 1 | (to_x < x) << 2 | (to_x > x) << 3, uniform(stream))
 

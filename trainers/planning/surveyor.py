@@ -1,5 +1,6 @@
 """What the learners that model the moves have in common."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
@@ -82,6 +83,18 @@ class Surveyor(Learner[P]):
             known, (task.grid.height, task.grid.width), task.spec.moves, task.agents
         )
         return replace(terrain, solid=task.spec.collisions and task.agents > 1)
+
+    def terrains(
+        self, identity: Callable[[Terrain], bytes], experience: Experience | None = None
+    ) -> list[Terrain]:
+        """[table]. Those with one identity are one object, so that work on them is done once."""
+        distinct: dict[bytes, Terrain] = {}
+        each = (self.terrain(table, experience) for table in range(self.count))
+        return [distinct.setdefault(identity(terrain), terrain) for terrain in each]
+
+    def copy_experience(self, kept: Experience) -> None:
+        for copy, live in zip(kept, self.experience, strict=True):
+            copy[...] = live
 
 
 def next_doubling(step: int, first: int) -> int:

@@ -6,6 +6,8 @@ import numpy as np
 
 from swarm_envs.core.arrays import Array
 
+STAY = 4  # the move after north, south, west and east
+
 
 class Arena(NamedTuple):
     step_to: Array  # [cell, move]

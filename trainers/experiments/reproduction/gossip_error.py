@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swarm_envs.core.bodies.types import STAY
 from swarm_envs.envs.registry import vector_env
 from swarm_envs.gossip.bounds import error_bound, lambda2, printed_bound
 from swarm_envs.render.colours import STRONG
 from swarm_envs.support.files import Target
 
-AGENTS, WORLDS, STEPS, _STAY = 50, 200, 500, 4
+AGENTS, WORLDS, STEPS = 50, 200, 500
 
 
 class Errors(NamedTuple):
@@ -35,7 +36,7 @@ def simulate(moving: bool, graph: str = "complete") -> Errors:
         measured.append(
             float(np.abs(arrays.consensus.estimates[:, 0] - arrays.moments[:, 0]).max(1).mean())
         )
-        env.step(random.integers(0 if moving else _STAY, _STAY + 1, (WORLDS, AGENTS)))
+        env.step(random.integers(0 if moving else STAY, STAY + 1, (WORLDS, AGENTS)))
     settings = (lambda2(env.task) or 0.0, AGENTS, measured[0], float(moving))
     corrected, printed = (
         [bound(t, *settings) for t in range(STEPS + 1)] for bound in (error_bound, printed_bound)
