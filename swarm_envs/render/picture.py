@@ -41,9 +41,12 @@ class Painter:
     def paint(self, worlds: Worlds, index: int = 0) -> Image.Image:
         x, y = self._task.grid.xy(worlds.arrays.bodies.cell[index])
         pixels = np.array(self._background)
-        left, top = self._pixel(x + self._spots.real, y + self._spots.imag)
+        solid = self._task.spec.collisions
+        spots = 0j if solid else self._spots
+        left, top = self._pixel(x + spots.real, y + spots.imag)
         colours = _STATE + worlds.arrays.consensus.belief[index] % len(STATES)
-        radius = min(max(self._scale // (12 if len(x) > 9 else 5), 1), 1 + 20_000 // len(x))
+        dots_across = 3 if solid else 12 if len(x) > 9 else 5
+        radius = min(max(self._scale // dots_across, 1), 1 + 20_000 // len(x))
         for dy, dx in np.argwhere(_disc(radius)) - radius:
             pixels[top + dy, left + dx] = colours
         image = _with_palette(pixels)
@@ -59,6 +62,7 @@ class Painter:
     def _paint_posts(self, image: Image.Image, believed: set[int]) -> None:
         """Those of a state that some agent believes in are bold, and give their share."""
         draw, radius = ImageDraw.Draw(image), max(self._scale // 2, 4)
+        shows_shares = self._scale >= 20 and not self._task.spec.collisions
         for state, cell, share in self._posts:
             if state in believed or state < _MOST_LISTED:
                 left, top = map(int, self._pixel(*self._task.grid.xy(cell)))
@@ -66,7 +70,7 @@ class Painter:
                 draw.ellipse(
                     box, outline=_STATE + state % len(STATES), width=3 if state in believed else 1
                 )
-                if state in believed and share < 1 and self._scale >= 20:
+                if state in believed and share < 1 and shows_shares:
                     draw.rectangle(
                         (left - 17, top + radius + 1, left + 19, top + radius + 17), _WHITE
                     )
